@@ -1,0 +1,316 @@
+/*
+ * libllmsandbox: run untrusted code in a private workspace.
+ *
+ * Fill a config, make a session from it, open it, and hand it requests. sbx_session_call() blocks
+ * until a request is done; the sbx_call functions do the same work from an event loop.
+ *
+ * Rules that hold throughout:
+ * - A function that can fail returns 0 or a negative SBX_E* code, and describes the failure in its
+ *   last argument, which may be NULL. Any of them can fail with SBX_ENOMEM.
+ * - A payload that fails or times out is a result. A sandbox that fails is an error.
+ * - Arguments are copied. A handle that comes out of a function is the caller's to free; free
+ *   functions accept NULL. A getter's pointer lives as long as its handle.
+ * - Sessions and pools may be used from any number of threads. Other handles belong to one thread
+ *   at a time, or to many that only read them.
+ * - A session or pool inherited through fork() fails with SBX_ESTATE, and freeing it there leaves
+ *   the parent's sandboxes alone.
+ * - The library never prints, exits or installs a signal handler.
+ */
+#ifndef LLM_SANDBOX_H
+#define LLM_SANDBOX_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct sbx_config sbx_config;
+typedef struct sbx_session sbx_session;
+typedef struct sbx_request sbx_request;
+typedef struct sbx_call sbx_call;
+typedef struct sbx_result sbx_result;
+typedef struct sbx_pool sbx_pool;
+typedef struct sbx_screen sbx_screen;
+
+/* Errors */
+
+enum {
+	SBX_ENOMEM = -1,       /* out of memory */
+	SBX_EOPTION = -2,      /* no option has that name */
+	SBX_EINVAL = -3,       /* a bad value, or a setting that the backend cannot honour */
+	SBX_EIO = -4,          /* a file operation failed: see os_errno */
+	SBX_ESANDBOX = -5,     /* the sandbox could not start, or broke */
+	SBX_EPOLICY = -6,      /* a link, a special file, or a path outside the workspace */
+	SBX_ELIMIT = -7,       /* something is larger than its stated limit, or storage is full */
+	SBX_ESTATE = -8,       /* the session is not open, or cannot be used from here */
+	SBX_EMISSING = -9,     /* a launcher, an engine or a toolchain is not installed */
+	SBX_EBACKEND = -10,    /* an unknown or unavailable backend */
+	SBX_ELANGUAGE = -11,   /* an unknown language */
+	SBX_EEMPTY = -12,      /* an empty command */
+	SBX_ECOMMAND = -13,    /* an installer failed; the message ends with its output */
+	SBX_ENOINSTALL = -14,  /* this language or session cannot install packages */
+	SBX_ERESTRICTED = -15, /* the screen restricts that package */
+	SBX_EPATTERN = -16,    /* not a regular expression */
+	SBX_ENOPLOT = -17,     /* this language has no plot capture */
+	SBX_ENOIMAGE = -18,    /* the image does not exist */
+	SBX_EPULL = -19,       /* the image could not be pulled */
+	SBX_EEXPIRED = -20,    /* session_timeout has passed */
+	SBX_EEXHAUSTED = -21,  /* the pool has no sandbox to give */
+	SBX_ECLOSED = -22,     /* the pool is closed */
+	SBX_ECANCELLED = -23,  /* a request that runs no payload was cancelled */
+};
+
+typedef struct sbx_error {
+	int code;           /* SBX_E* */
+	int os_errno;       /* the system's errno, or 0 */
+	char message[4088]; /* the action, the cause and the remedy; file names in it are raw bytes
+	                     */
+} sbx_error;
+
+/* What the library knows. The strings are static, and NULL comes past the end of a list. */
+
+const char *sbx_version(void);
+const char *sbx_backend_name(size_t index);
+const char *sbx_language_name(size_t index);
+/* The language that a file's extension stands for, in any letter case, or NULL. */
+const char *sbx_language_of_file(const char *path);
+/* The image that container backends use for a language, or NULL. */
+const char *sbx_language_image(const char *language);
+/* The default items of the list options "read_only_paths" and "blocked_syscalls". */
+const char *sbx_config_default_item(const char *option, size_t index);
+
+/*
+ * Configs. Options have the names of the Python keywords and take text as people type it: sizes
+ * ("512M", "1GiB": powers of 1024), times ("30", "1.5s", "200ms", "5m"), "true" and "false", and
+ * "none" for a limit that is off. A new config is the `native` backend running Python with no
+ * network. The setters fail with SBX_EOPTION, SBX_EINVAL, SBX_EBACKEND or SBX_ELANGUAGE, and then
+ * leave the config as it was.
+ */
+
+int sbx_config_new(sbx_config **out, sbx_error *err);
+int sbx_config_copy(sbx_config **out, const sbx_config *config, sbx_error *err);
+void sbx_config_free(sbx_config *config);
+/* Sets an option that has one value. */
+int sbx_config_set(sbx_config *config, const char *option, const char *value, sbx_error *err);
+/* Adds to a list option. The first call replaces the default list; a NULL item adds nothing. */
+int sbx_config_add(sbx_config *config, const char *option, const char *item, sbx_error *err);
+/* Sets one key of a map option: "env", "env_vars" or "read_only_mounts". */
+int sbx_config_put(sbx_config *config, const char *option, const char *key, const char *value,
+                   sbx_error *err);
+
+/*
+ * Requests. One request can be used for any number of calls, on any sessions. Sandbox paths are
+ * relative to the workspace, or absolute within it or /tmp (anywhere in a container). Constructors
+ * and setters fail with SBX_EINVAL, SBX_EEMPTY or SBX_ELIMIT.
+ */
+
+/* Runs source code in the session's language; in an interactive session, as one cell. */
+int sbx_request_new_run(sbx_request **out, const char *code, size_t size, sbx_error *err);
+/* Like a run, but what it does to files is undone, and a Python syntax error is a compile error. */
+int sbx_request_new_case(sbx_request **out, const char *code, size_t size, sbx_error *err);
+/* Runs a command line through the sandbox's /bin/sh. */
+int sbx_request_new_shell(sbx_request **out, const char *command, sbx_error *err);
+/* Runs a NULL-terminated argument list, looking the program up on the sandbox's PATH. */
+int sbx_request_new_exec(sbx_request **out, const char *const *argv, sbx_error *err);
+/* Installs the libraries that are added to the request. */
+int sbx_request_new_install(sbx_request **out, sbx_error *err);
+/* Copies a file, or merges a directory, to the exact destination, making its parents. */
+int sbx_request_new_copy_in(sbx_request **out, const char *host_path, const char *sandbox_path,
+                            sbx_error *err);
+int sbx_request_new_copy_out(sbx_request **out, const char *sandbox_path, const char *host_path,
+                             sbx_error *err);
+int sbx_request_new_write(sbx_request **out, const char *sandbox_path, const void *data,
+                          size_t size, sbx_error *err);
+/* The content comes back as sbx_result_data(). */
+int sbx_request_new_read(sbx_request **out, const char *sandbox_path, sbx_error *err);
+/* All that is not a directory below the path comes back as sbx_result_file(): sorted, relative. */
+int sbx_request_new_list(sbx_request **out, const char *sandbox_path, sbx_error *err);
+/* sbx_session_open() and sbx_session_close() in a form that can be polled and logged. */
+int sbx_request_new_open(sbx_request **out, sbx_error *err);
+int sbx_request_new_close(sbx_request **out, sbx_error *err);
+void sbx_request_free(sbx_request *request);
+
+/* Without input, the payload reads end of file. */
+int sbx_request_set_stdin(sbx_request *request, const void *data, size_t size, sbx_error *err);
+/* Passes on what arrives on a descriptor, which stays the caller's and must outlive the call. */
+int sbx_request_set_stdin_fd(sbx_request *request, int fd, sbx_error *err);
+/* Sets "timeout", "compile_timeout" or "workdir", written as in a config; else SBX_EOPTION. */
+int sbx_request_set(sbx_request *request, const char *option, const char *value, sbx_error *err);
+/* Names a package to install; a run installs its libraries first. */
+int sbx_request_add_library(sbx_request *request, const char *name, sbx_error *err);
+
+typedef enum sbx_stream {
+	SBX_STREAM_STDOUT = 1,
+	SBX_STREAM_STDERR = 2,
+	SBX_STREAM_LOG = 3, /* progress of set-up, such as an image pull, in whole lines */
+} sbx_stream;
+
+/*
+ * Receives output as it is produced, on the thread that steps the call and with no lock held. A
+ * chunk may end inside a character. Returning non-zero cancels the call.
+ */
+typedef int (*sbx_output_fn)(void *context, sbx_stream stream, const char *data, size_t size);
+void sbx_request_set_output(sbx_request *request, sbx_output_fn callback, void *context);
+
+/* Sessions */
+
+/* Starts nothing yet. SBX_EINVAL or SBX_ENOPLOT if the options do not fit together. */
+int sbx_session_new(sbx_session **out, const sbx_config *config, sbx_error *err);
+/*
+ * A session that leases a sandbox when it opens and gives it back when it closes. `overrides` may
+ * be NULL, or set options that do not shape the sandbox: timeouts, libraries, artifacts, plots and
+ * interactive use. The session keeps the pool's memory alive.
+ */
+int sbx_session_new_pooled(sbx_session **out, sbx_pool *pool, const sbx_config *overrides,
+                           sbx_error *err);
+/* Closes the session first. Free its calls before it. */
+void sbx_session_free(sbx_session *session);
+/*
+ * Makes the sandbox and proves that it launches; on failure nothing is left. Does nothing to an
+ * open session, and gives a closed one a new, empty sandbox. Fails with SBX_EMISSING, SBX_ESANDBOX,
+ * SBX_EINVAL, or an error of images, installs or pools.
+ */
+int sbx_session_open(sbx_session *session, sbx_error *err);
+/* Cancels every call and removes the sandbox. It is closed even if this fails (a failed commit). */
+int sbx_session_close(sbx_session *session, sbx_error *err);
+bool sbx_session_is_open(sbx_session *session);
+/* Cancels the call that is running, if there is one. Not async-signal-safe. */
+void sbx_session_cancel(sbx_session *session);
+/*
+ * Describes an open session as a JSON object, to be released with free(): backend, lang, runtime,
+ * workdir, network, grants, limits, seccomp, landlock, warm, and container_id in a container.
+ */
+int sbx_session_info(char **out, sbx_session *session, sbx_error *err);
+/* Makes installs fail with SBX_ERESTRICTED for the screen's modules. NULL lifts that. */
+int sbx_session_set_screen(sbx_session *session, const sbx_screen *screen, sbx_error *err);
+/* Carries out a request, after those that came before it. `out` may be NULL. */
+int sbx_session_call(sbx_result **out, sbx_session *session, const sbx_request *request,
+                     sbx_error *err);
+
+/*
+ * Calls: start one, then step it whenever its descriptor is readable, until the step returns true.
+ * Calls on one session take turns, and a deadline starts with the turn. Only opening and closing
+ * use a thread.
+ */
+
+/* The request must outlive the call and stay unchanged. */
+int sbx_call_start(sbx_call **out, sbx_session *session, const sbx_request *request,
+                   sbx_error *err);
+/* Fixed for the call's life. Wait for it to be readable; never read or close it. */
+int sbx_call_fd(const sbx_call *call);
+/* Does a bounded amount of work without waiting. True once the call is over. */
+bool sbx_call_step(sbx_call *call);
+/*
+ * Waits until there is work, a signal arrives or timeout_ms (-1: none) has passed, then steps.
+ * Fails the call with SBX_ESTATE if it is queued behind one that this thread is driving.
+ */
+bool sbx_call_wait(sbx_call *call, int timeout_ms);
+/* Ends this call and no other, from any thread. Keep stepping to get its outcome. */
+void sbx_call_cancel(sbx_call *call);
+/* Takes the outcome of a call that is over, once. `out` may be NULL. */
+int sbx_call_finish(sbx_result **out, sbx_call *call, sbx_error *err);
+/* Cancels a call that is not over. For an open or a close, waits until its thread has ended. */
+void sbx_call_free(sbx_call *call);
+
+/* Results */
+
+typedef enum sbx_termination {
+	SBX_TERMINATION_EXITED = 0,
+	SBX_TERMINATION_SIGNAL = 1,
+	SBX_TERMINATION_COMPILE_ERROR = 2,
+	SBX_TERMINATION_TIMEOUT = 3,
+	SBX_TERMINATION_OUTPUT_LIMIT = 4,
+	SBX_TERMINATION_MEMORY_LIMIT = 5,
+	SBX_TERMINATION_CPU_LIMIT = 6,
+	SBX_TERMINATION_CANCELLED = 7,
+} sbx_termination;
+
+/* "exited", "signal", "compile_error" and so on. */
+const char *sbx_termination_name(sbx_termination termination);
+
+void sbx_result_free(sbx_result *result);
+sbx_termination sbx_result_termination(const sbx_result *result);
+/* Signal N is 128 + N. */
+int sbx_result_exit_code(const sbx_result *result);
+/* Bytes come with a NUL after them that `size`, which may be NULL, does not count. */
+const char *sbx_result_stdout(size_t *size, const sbx_result *result);
+const char *sbx_result_stderr(size_t *size, const sbx_result *result);
+const char *sbx_result_data(size_t *size, const sbx_result *result);
+/* One sentence on the limit that was hit and the option that lifts it, or NULL. */
+const char *sbx_result_hint(const sbx_result *result);
+/* These four are negative where unknown or not set. */
+double sbx_result_wall_seconds(const sbx_result *result);
+double sbx_result_cpu_seconds(const sbx_result *result);
+int64_t sbx_result_peak_memory_bytes(const sbx_result *result);
+double sbx_result_timeout_seconds(const sbx_result *result);
+/* Whether the template served the call. */
+bool sbx_result_warm(const sbx_result *result);
+/* Whether an interactive session's variables returned to their state before the cell. */
+bool sbx_result_rolled_back(const sbx_result *result);
+/* The compiler's own result, owned by `result`, or NULL if the request has no such step. */
+const sbx_result *sbx_result_compilation(const sbx_result *result);
+/* A listing, or with "artifacts" the workspace files that a run made or changed. NULL at the end.
+ */
+const char *sbx_result_file(const sbx_result *result, size_t index);
+
+/* Only the library makes these, so fields may be appended. */
+typedef struct sbx_plot {
+	const char *format; /* "png", "jpeg", "svg", "pdf", "html" */
+	const char *data;
+	size_t size;
+	int width, height, dpi; /* 0 where unknown */
+} sbx_plot;
+
+/* The figures that this call captured with "enable_plotting". NULL at the end. */
+const sbx_plot *sbx_result_plot(const sbx_result *result, size_t index);
+
+/* Pools. The config holds the sessions' options and the pool's own, such as "max_pool_size". */
+
+/* Installs the config's libraries and, with pre-warming, starts min_pool_size sandboxes. */
+int sbx_pool_new(sbx_pool **out, const sbx_config *config, sbx_error *err);
+/* Ends the idle sandboxes now and the leased ones when they come back. Waiters get SBX_ECLOSED. */
+void sbx_pool_close(sbx_pool *pool);
+/* Closes the pool first. */
+void sbx_pool_free(sbx_pool *pool);
+/*
+ * A JSON object, to be released with free(): total_size, max_size, min_size, closed, and
+ * state_counts with idle and busy.
+ */
+int sbx_pool_stats(char **out, sbx_pool *pool, sbx_error *err);
+
+/* Screens: advisory checks of source text. They are no part of the boundary. */
+
+typedef enum sbx_severity {
+	SBX_SEVERITY_SAFE = 0,
+	SBX_SEVERITY_LOW = 1,
+	SBX_SEVERITY_MEDIUM = 2,
+	SBX_SEVERITY_HIGH = 3,
+} sbx_severity;
+
+int sbx_screen_new(sbx_screen **out, sbx_severity threshold, sbx_error *err);
+void sbx_screen_free(sbx_screen *screen);
+/* Rules are numbered from 0 as they are added. A pattern is PCRE2's; a bad one is SBX_EPATTERN. */
+int sbx_screen_add_pattern(sbx_screen *screen, const char *pattern, sbx_severity severity,
+                           sbx_error *err);
+int sbx_screen_add_module(sbx_screen *screen, const char *name, sbx_severity severity,
+                          sbx_error *err);
+
+/* `pattern` is the rule's own, or the one made for a module. It lives until this returns. */
+typedef void (*sbx_match_fn)(void *context, size_t rule, const char *pattern);
+
+/*
+ * Reports each rule that matches outside comments; `on_match` may be NULL. Code is unsafe when a
+ * match is at or above a threshold other than SAFE. A pattern that reaches the match limit counts
+ * as a match. Fails with SBX_ELANGUAGE or SBX_ELIMIT.
+ */
+int sbx_screen_check(bool *safe, const sbx_screen *screen, const char *language, const char *code,
+                     size_t size, sbx_match_fn on_match, void *context, sbx_error *err);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

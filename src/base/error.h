@@ -1,0 +1,29 @@
+/* Filling in an sbx_error. Each of these returns the code, so that a failure is one statement. */
+#pragma once
+
+#include "llm_sandbox.h"
+
+#include <errno.h>
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#define PRINTF_LIKE(at) __attribute__((format(printf, at, (at) + 1)))
+
+/* Returns from the calling function if `call` fails. */
+#define TRY(call)                                                                                  \
+	do {                                                                                       \
+		int try_code = (call);                                                             \
+		if (try_code < 0)                                                                  \
+			return try_code;                                                           \
+	} while (0)
+
+void error_format(sbx_error *err, int code, int os_errno, const char *format, ...) PRINTF_LIKE(4);
+
+/* Macros, so that the compiler and the analyser see that the value is `code`. */
+#define fail(err, code, ...) (error_format(err, code, 0, __VA_ARGS__), (code))
+/* Appends ": " and errno's text. */
+#define fail_errno(err, code, ...) (error_format(err, code, errno, __VA_ARGS__), (code))
+#define fail_memory(err) fail(err, SBX_ENOMEM, "out of memory")
+
+/* Adds to the end of a message, for a remedy that only an outer caller knows. */
+void error_append(sbx_error *err, const char *format, ...) PRINTF_LIKE(2);
+int error_copy(sbx_error *to, const sbx_error *from);
