@@ -1,0 +1,1 @@
+screen_sources = files('regex.c', 'requirement.c', 'screen.c', 'syntax.c')
