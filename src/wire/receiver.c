@@ -1,0 +1,190 @@
+/* Writing frames out as a tree. A file is written under a temporary name and renamed when whole. */
+#include "wire/transfer.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static int corrupt(sbx_error *err)
+{
+	return fail(err, SBX_ESANDBOX, "the sandbox's stream is corrupt: a malformed copy");
+}
+
+static int refuse(const struct receiver *receiver, int cause, sbx_error *err)
+{
+	errno = cause;
+	return transfer_fail(err, "write", receiver->site.shown, receiver->entry.path);
+}
+
+void receiver_begin(struct receiver *receiver, const struct site *site)
+{
+	*receiver = (struct receiver){.site = *site, .top_fd = -1, .parent_fd = -1, .file_fd = -1};
+}
+
+static void drop_entry(struct receiver *receiver)
+{
+	if (receiver->temporary_name)
+		unlinkat(receiver->parent_fd, receiver->temporary_name, 0);
+	receiver->temporary_name = NULL;
+	close_fd(&receiver->file_fd);
+	close_fd(&receiver->parent_fd);
+	arena_free(&receiver->arena);
+	receiver->entry = (struct entry){0};
+	receiver->written_to = 0;
+}
+
+void receiver_end(struct receiver *receiver)
+{
+	drop_entry(receiver);
+	close_fd(&receiver->top_fd);
+}
+
+static int finish_entry(struct receiver *receiver, sbx_error *err)
+{
+	if (receiver->file_fd >= 0 && receiver->written_to < receiver->entry.size &&
+	    ftruncate(receiver->file_fd, (off_t)receiver->entry.size) < 0)
+		return refuse(receiver, errno, err);
+	if (receiver->temporary_name && renameat(receiver->parent_fd, receiver->temporary_name,
+	                                         receiver->parent_fd, receiver->name) < 0)
+		return refuse(receiver, errno, err);
+	receiver->temporary_name = NULL;
+	drop_entry(receiver);
+	return 0;
+}
+
+/* Parents come before what they hold, so only the top's may be missing. */
+static int open_parent(struct receiver *receiver, sbx_error *err)
+{
+	const struct site *site = &receiver->site;
+	const char *path = receiver->entry.path;
+	size_t depth = 0;
+
+	for (const char *at = path; (at = strchr(at, '/')); at++)
+		depth++;
+	if (receiver->entries++ == 0 ? *path != '\0' : *path == '\0' || receiver->top_fd < 0)
+		return corrupt(err);
+	if (receiver->entries > TRANSFER_MAX_ENTRIES || depth >= TREE_MAX_DEPTH)
+		return fail(err, SBX_ELIMIT, "a copy can hold %d files, %d directories deep",
+		            TRANSFER_MAX_ENTRIES, TREE_MAX_DEPTH);
+	receiver->parent_fd =
+		*path ? tree_open_parent(&receiver->name, receiver->top_fd, path, 0)
+		      : tree_open_parent(&receiver->name, site->root_fd, site->path,
+	                                 TREE_CREATE | (site->on_host ? TREE_FOLLOW : 0));
+	return receiver->parent_fd < 0 ? refuse(receiver, errno, err) : 0;
+}
+
+static int make_directory(struct receiver *receiver, sbx_error *err)
+{
+	AUTO_CLOSE int fd = tree_open_directory(receiver->parent_fd, receiver->name, TREE_CREATE);
+
+	if (fd < 0)
+		return refuse(receiver, errno, err);
+	if (!*receiver->entry.path)
+		receiver->top_fd = take_fd(&fd);
+	return 0;
+}
+
+/* A file replaces a file, and keeps it as private as it was. A link may replace a link too. */
+static int check_replaced(mode_t *mode, const struct receiver *receiver, sbx_error *err)
+{
+	struct stat st;
+
+	if (fstatat(receiver->parent_fd, receiver->name, &st, AT_SYMLINK_NOFOLLOW) < 0)
+		return errno == ENOENT ? 0 : refuse(receiver, errno, err);
+	if (S_ISLNK(st.st_mode))
+		return receiver->entry.kind == FILE_LINK ? 0 : refuse(receiver, ELOOP, err);
+	if (!S_ISREG(st.st_mode))
+		return refuse(receiver, S_ISDIR(st.st_mode) ? EISDIR : ENXIO, err);
+	if (!(st.st_mode & S_IRGRP))
+		*mode &= ~(mode_t)S_IRWXG;
+	if (!(st.st_mode & S_IROTH))
+		*mode &= ~(mode_t)S_IRWXO;
+	return 0;
+}
+
+static int make_file(struct receiver *receiver, sbx_error *err)
+{
+	const struct entry *entry = &receiver->entry;
+	struct arena *arena = &receiver->arena;
+	const char *name = arena_printf(arena, ".partial-%s", path_random_name(arena));
+	mode_t mode = entry->kind == FILE_PROGRAM ? 0777 : 0666;
+	int made;
+
+	if (arena->failed)
+		return fail_memory(err);
+	TRY(check_replaced(&mode, receiver, err));
+	if (entry->kind == FILE_LINK)
+		made = symlinkat(entry->link, receiver->parent_fd, name);
+	else
+		made = receiver->file_fd = openat(receiver->parent_fd, name,
+		                                  O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+	if (made < 0)
+		return refuse(receiver, errno, err);
+	receiver->temporary_name = name;
+	return 0;
+}
+
+static int take_entry(struct receiver *receiver, const struct frame *frame, sbx_error *err)
+{
+	struct entry *entry = &receiver->entry;
+
+	TRY(finish_entry(receiver, err));
+	TRY(message_read(entry, codec_entry, frame->body, &receiver->arena, err));
+	if (entry->kind == FILE_SPECIAL)
+		return refuse(receiver, ENXIO, err);
+	if (entry->kind == FILE_LINK && receiver->site.on_host)
+		return refuse(receiver, ELOOP, err);
+	TRY(open_parent(receiver, err));
+	return entry->kind == FILE_DIRECTORY ? make_directory(receiver, err)
+	                                     : make_file(receiver, err);
+}
+
+int transfer_read_data(uint64_t *offset, struct bytes *data, const struct frame *frame,
+                       uint64_t from, uint64_t size, sbx_error *err)
+{
+	if (frame->body.size <= sizeof(*offset))
+		return corrupt(err);
+	memcpy(offset, frame->body.data, sizeof(*offset));
+	*data = (struct bytes){frame->body.data + sizeof(*offset),
+	                       frame->body.size - sizeof(*offset)};
+	if (*offset < from || *offset > size || data->size > size - *offset)
+		return corrupt(err);
+	return 0;
+}
+
+static int take_data(struct receiver *receiver, const struct frame *frame, sbx_error *err)
+{
+	struct bytes data;
+	uint64_t offset;
+
+	if (receiver->file_fd < 0)
+		return corrupt(err);
+	TRY(transfer_read_data(&offset, &data, frame, receiver->written_to, receiver->entry.size,
+	                       err));
+	receiver->total_bytes += data.size;
+	if (receiver->total_bytes > TRANSFER_MAX_BYTES)
+		return fail(err, SBX_ELIMIT, "a copy can hold %d GiB",
+		            (int)(TRANSFER_MAX_BYTES >> 30));
+	if ((offset != receiver->written_to &&
+	     lseek(receiver->file_fd, (off_t)offset, SEEK_SET) < 0) ||
+	    fd_write_all(receiver->file_fd, data.data, data.size) < 0)
+		return refuse(receiver, errno, err);
+	receiver->written_to = offset + data.size;
+	return 0;
+}
+
+int receiver_take(struct receiver *receiver, const struct frame *frame, sbx_error *err)
+{
+	switch (frame->type) {
+	case FRAME_ENTRY:
+		return take_entry(receiver, frame, err);
+	case FRAME_DATA:
+		return take_data(receiver, frame, err);
+	case FRAME_DONE:
+		return receiver->entries ? finish_entry(receiver, err) : corrupt(err);
+	default:
+		return corrupt(err);
+	}
+}
