@@ -1,0 +1,1 @@
+policy_sources = files('syscall_table.c', 'syscalls.c')
