@@ -1,0 +1,29 @@
+#!/bin/sh
+# Builds the libFuzzer targets under ASan and UBSan, and runs them from a fixed seed.
+# Usage: tests/fuzz/run.sh [SECONDS_EACH [TARGET...]]. Needs Clang and its runtime libraries.
+# An input that fails is left in the directory that the last line names.
+set -eu
+here=$(cd "$(dirname "$0")" && pwd)
+top=$here/../..
+seconds=${1:-3}
+[ $# -gt 1 ] && shift || set -- to_agent from_agent receiver
+cd "$(mktemp -d)"
+trap 'echo "the fuzzers failed: see $PWD" >&2' EXIT
+
+cc() {
+	"${CLANG:-clang}" -std=gnu11 -D_GNU_SOURCE -g -O1 -Wall -Wextra -Werror \
+		-I"$top/include" -I"$top/src" -fsanitize=address,undefined -fno-sanitize-recover=all "$@"
+}
+
+cc -fsanitize=fuzzer-no-link -c "$top"/src/base/*.c "$top"/src/wire/*.c "$here/decode.c"
+cc "$here/seeds.c" ./*.o -o seeds
+for target; do
+	cc -fsanitize=fuzzer "$here/$target.c" ./*.o -o "$target"
+	mkdir "$target.corpus"
+	(cd "$target.corpus" && ../seeds)
+	"./$target" -seed=1 -max_total_time="$seconds" -timeout=20 "$target.corpus" 2>"$target.log" ||
+		{ tail -n 50 "$target.log" >&2; exit 1; }
+	echo "$target: $(grep DONE "$target.log")"
+done
+trap - EXIT
+rm -rf "$PWD"
