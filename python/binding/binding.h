@@ -1,0 +1,46 @@
+/*
+ * What the files of llm_sandbox._native share. The module mirrors the C API function by function;
+ * each handle travels as a named capsule that frees it.
+ */
+#ifndef BINDING_H
+#define BINDING_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include "llm_sandbox.h"
+
+static inline void release_object(PyObject **object)
+{
+	Py_XDECREF(*object);
+}
+
+#define AUTO_DECREF __attribute__((cleanup(release_object)))
+
+/* Runs a statement that may wait, while other Python threads go on. */
+#define WITHOUT_GIL(statement)                                                                     \
+	do {                                                                                       \
+		PyThreadState *saved_thread = PyEval_SaveThread();                                 \
+		statement;                                                                         \
+		PyEval_RestoreThread(saved_thread);                                                \
+	} while (0)
+
+/* Each file's functions, which module.c gathers. */
+extern PyMethodDef call_functions[], config_functions[], request_functions[], screen_functions[],
+	session_functions[];
+
+/* Sets the exception that stands for an error, and returns NULL. */
+PyObject *raise_error(const sbx_error *err);
+/* None if `status` is 0, else raise_error(). */
+PyObject *none_or_raise(int status, const sbx_error *err);
+
+/* Converters for PyArg_ParseTuple's "O&". */
+int to_config(PyObject *capsule, void *out);
+int to_request(PyObject *capsule, void *out);
+int to_screen(PyObject *capsule, void *out);
+int to_session(PyObject *capsule, void *out);
+
+/* The fields of a result, under the names that _native.pyi lists. */
+PyObject *result_to_dict(const sbx_result *result);
+
+#endif

@@ -1,0 +1,189 @@
+/* Requests. Code, paths and arguments arrive as bytes. */
+#include "handle.h"
+
+DEFINE_HANDLE(request, sbx_request_free)
+
+static PyObject *request_or_raise(int status, sbx_request **request, const sbx_error *err)
+{
+	return status < 0 ? raise_error(err) : wrap_request(*request);
+}
+
+static PyObject *from_nothing(int (*make)(sbx_request **, sbx_error *))
+{
+	sbx_request *request;
+	sbx_error err;
+
+	return request_or_raise(make(&request, &err), &request, &err);
+}
+
+static PyObject *from_code(int (*make)(sbx_request **, const char *, size_t, sbx_error *),
+                           PyObject *args)
+{
+	sbx_request *request;
+	const char *code;
+	Py_ssize_t size;
+	sbx_error err;
+
+	if (!PyArg_ParseTuple(args, "y#", &code, &size))
+		return NULL;
+	return request_or_raise(make(&request, code, (size_t)size, &err), &request, &err);
+}
+
+static PyObject *from_string(int (*make)(sbx_request **, const char *, sbx_error *), PyObject *args)
+{
+	sbx_request *request;
+	const char *string;
+	sbx_error err;
+
+	if (!PyArg_ParseTuple(args, "y", &string))
+		return NULL;
+	return request_or_raise(make(&request, string, &err), &request, &err);
+}
+
+static PyObject *from_paths(int (*make)(sbx_request **, const char *, const char *, sbx_error *),
+                            PyObject *args)
+{
+	sbx_request *request;
+	const char *source, *destination;
+	sbx_error err;
+
+	if (!PyArg_ParseTuple(args, "yy", &source, &destination))
+		return NULL;
+	return request_or_raise(make(&request, source, destination, &err), &request, &err);
+}
+
+static PyObject *request_new_open(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args))
+{
+	return from_nothing(sbx_request_new_open);
+}
+
+static PyObject *request_new_close(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args))
+{
+	return from_nothing(sbx_request_new_close);
+}
+
+static PyObject *request_new_install(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args))
+{
+	return from_nothing(sbx_request_new_install);
+}
+
+static PyObject *request_new_run(PyObject *Py_UNUSED(module), PyObject *args)
+{
+	return from_code(sbx_request_new_run, args);
+}
+
+static PyObject *request_new_case(PyObject *Py_UNUSED(module), PyObject *args)
+{
+	return from_code(sbx_request_new_case, args);
+}
+
+static PyObject *request_new_shell(PyObject *Py_UNUSED(module), PyObject *args)
+{
+	return from_string(sbx_request_new_shell, args);
+}
+
+static PyObject *request_new_read(PyObject *Py_UNUSED(module), PyObject *args)
+{
+	return from_string(sbx_request_new_read, args);
+}
+
+static PyObject *request_new_list(PyObject *Py_UNUSED(module), PyObject *args)
+{
+	return from_string(sbx_request_new_list, args);
+}
+
+static PyObject *request_new_copy_in(PyObject *Py_UNUSED(module), PyObject *args)
+{
+	return from_paths(sbx_request_new_copy_in, args);
+}
+
+static PyObject *request_new_copy_out(PyObject *Py_UNUSED(module), PyObject *args)
+{
+	return from_paths(sbx_request_new_copy_out, args);
+}
+
+static PyObject *request_new_exec(PyObject *Py_UNUSED(module), PyObject *args)
+{
+	Py_ssize_t count = PyTuple_Size(args);
+	char **argv = PyMem_Calloc((size_t)count + 1, sizeof(*argv));
+	sbx_request *request;
+	sbx_error err;
+
+	if (!argv)
+		return PyErr_NoMemory();
+	for (Py_ssize_t i = 0; i < count; i++) {
+		if (PyBytes_AsStringAndSize(PyTuple_GetItem(args, i), &argv[i], NULL) < 0) {
+			PyMem_Free(argv);
+			return NULL;
+		}
+	}
+	int status = sbx_request_new_exec(&request, (const char *const *)argv, &err);
+	PyMem_Free(argv);
+	return request_or_raise(status, &request, &err);
+}
+
+static PyObject *request_new_write(PyObject *Py_UNUSED(module), PyObject *args)
+{
+	sbx_request *request;
+	const char *path, *data;
+	Py_ssize_t size;
+	sbx_error err;
+
+	if (!PyArg_ParseTuple(args, "yy#", &path, &data, &size))
+		return NULL;
+	return request_or_raise(sbx_request_new_write(&request, path, data, (size_t)size, &err),
+	                        &request, &err);
+}
+
+static PyObject *request_set_stdin(PyObject *Py_UNUSED(module), PyObject *args)
+{
+	sbx_request *request;
+	const char *data;
+	Py_ssize_t size;
+	sbx_error err;
+
+	if (!PyArg_ParseTuple(args, "O&y#", to_request, &request, &data, &size))
+		return NULL;
+	return none_or_raise(sbx_request_set_stdin(request, data, (size_t)size, &err), &err);
+}
+
+static PyObject *request_set(PyObject *Py_UNUSED(module), PyObject *args)
+{
+	sbx_request *request;
+	const char *option, *value;
+	sbx_error err;
+
+	if (!PyArg_ParseTuple(args, "O&sy", to_request, &request, &option, &value))
+		return NULL;
+	return none_or_raise(sbx_request_set(request, option, value, &err), &err);
+}
+
+static PyObject *request_add_library(PyObject *Py_UNUSED(module), PyObject *args)
+{
+	sbx_request *request;
+	const char *name;
+	sbx_error err;
+
+	if (!PyArg_ParseTuple(args, "O&y", to_request, &request, &name))
+		return NULL;
+	return none_or_raise(sbx_request_add_library(request, name, &err), &err);
+}
+
+PyMethodDef request_functions[] = {
+	{"request_new_open", request_new_open, METH_NOARGS, NULL},
+	{"request_new_close", request_new_close, METH_NOARGS, NULL},
+	{"request_new_install", request_new_install, METH_NOARGS, NULL},
+	{"request_new_run", request_new_run, METH_VARARGS, NULL},
+	{"request_new_case", request_new_case, METH_VARARGS, NULL},
+	{"request_new_shell", request_new_shell, METH_VARARGS, NULL},
+	{"request_new_read", request_new_read, METH_VARARGS, NULL},
+	{"request_new_list", request_new_list, METH_VARARGS, NULL},
+	{"request_new_copy_in", request_new_copy_in, METH_VARARGS, NULL},
+	{"request_new_copy_out", request_new_copy_out, METH_VARARGS, NULL},
+	{"request_new_exec", request_new_exec, METH_VARARGS, NULL},
+	{"request_new_write", request_new_write, METH_VARARGS, NULL},
+	{"request_set_stdin", request_set_stdin, METH_VARARGS, NULL},
+	{"request_set", request_set, METH_VARARGS, NULL},
+	{"request_add_library", request_add_library, METH_VARARGS, NULL},
+	{0},
+};

@@ -1,0 +1,111 @@
+"""Run untrusted code in a private workspace.
+
+Only sessions are imported here. Every other name loads on first use, because the standard modules
+behind it (enum, dataclasses, asyncio) take longer to import than a sandbox takes to open.
+"""
+
+from .session import ArtifactSandboxSession, SandboxSession, create_session
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ._async import AsyncSandboxSession
+    from .const import DefaultImage, SandboxBackend, SupportedLanguage
+    from .data import ConsoleOutput, ExecutionResult, FileType, PlotOutput, StreamCallback
+    from .exceptions import (
+        CommandEmptyError,
+        CommandFailedError,
+        ContainerError,
+        ImageNotFoundError,
+        ImagePullError,
+        InvalidRegexPatternError,
+        LanguageNotSupportedError,
+        LanguageNotSupportPlotError,
+        LibraryInstallationNotSupportedError,
+        MissingDependencyError,
+        NotOpenSessionError,
+        ResourceError,
+        SandboxError,
+        SandboxTimeoutError,
+        SecurityError,
+        SecurityViolationError,
+        UnsupportedBackendError,
+        ValidationError,
+    )
+    from .interactive import InteractiveSandboxSession, KernelType
+    from .local.config import DEFAULT_READ_ONLY_PATHS, LocalSandboxConfig
+    from .security import RestrictedModule, SecurityIssueSeverity, SecurityPattern, SecurityPolicy
+    from .security.seccomp import DEFAULT_BLOCKED_SYSCALLS, SeccompPolicy
+
+    __version__: str
+
+__all__ = [
+    "DEFAULT_BLOCKED_SYSCALLS",
+    "DEFAULT_READ_ONLY_PATHS",
+    "ArtifactSandboxSession",
+    "AsyncSandboxSession",
+    "CommandEmptyError",
+    "CommandFailedError",
+    "ConsoleOutput",
+    "ContainerError",
+    "DefaultImage",
+    "ExecutionResult",
+    "FileType",
+    "ImageNotFoundError",
+    "ImagePullError",
+    "InteractiveSandboxSession",
+    "InvalidRegexPatternError",
+    "KernelType",
+    "LanguageNotSupportPlotError",
+    "LanguageNotSupportedError",
+    "LibraryInstallationNotSupportedError",
+    "LocalSandboxConfig",
+    "MissingDependencyError",
+    "NotOpenSessionError",
+    "PlotOutput",
+    "ResourceError",
+    "RestrictedModule",
+    "SandboxBackend",
+    "SandboxError",
+    "SandboxSession",
+    "SandboxTimeoutError",
+    "SeccompPolicy",
+    "SecurityError",
+    "SecurityIssueSeverity",
+    "SecurityPattern",
+    "SecurityPolicy",
+    "SecurityViolationError",
+    "StreamCallback",
+    "SupportedLanguage",
+    "UnsupportedBackendError",
+    "ValidationError",
+    "create_session",
+]
+
+# Searched in this order, which is that of their cost.
+_HOMES = (
+    "exceptions",
+    "local.config",
+    "const",
+    "interactive",
+    "data",
+    "security",
+    "security.seccomp",
+    "_async",
+)
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name == "__version__":
+            from ._native import version
+
+            return version()
+        if name in __all__:
+            for home in _HOMES:
+                module = __import__(home, globals(), fromlist=["__name__"], level=1)
+                if hasattr(module, name):
+                    return globals().setdefault(name, getattr(module, name))
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

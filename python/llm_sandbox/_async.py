@@ -1,0 +1,223 @@
+"""Sessions for asyncio. The loop watches the descriptor of each call, so none needs a thread."""
+
+from __future__ import annotations
+
+import asyncio
+from typing import TYPE_CHECKING, Any
+
+from . import _native, _requests
+from ._results import ConsoleOutput
+from .exceptions import SandboxTimeoutError
+from .session import ArtifactSandboxSession, SandboxSession
+
+if TYPE_CHECKING:
+    from collections.abc import AsyncIterator, Iterable
+
+    from typing_extensions import Self
+
+    from ._keywords import Command, Data, Path, Step
+    from ._native import Outcome, Request
+    from .data import StreamCallback
+    from .security import SecurityPattern
+    from .session import _Container
+
+
+def _drive(call: _native.Call) -> asyncio.Future[Outcome]:
+    """Step a call from the running loop to its end, whatever becomes of the task that waits."""
+    loop = asyncio.get_running_loop()
+    future: asyncio.Future[Outcome] = loop.create_future()
+    descriptor = _native.call_fd(call)
+
+    def step() -> None:
+        if not _native.call_step(call):
+            return
+        loop.remove_reader(descriptor)
+        try:
+            future.set_result(_native.call_finish(call))
+        except BaseException as error:
+            # A future cannot carry StopIteration, which a callback may raise.
+            future.set_exception(RuntimeError(error) if isinstance(error, StopIteration) else error)
+            future.exception()  # so that asyncio does not report it if the task has left
+
+    loop.add_reader(descriptor, step)
+    return future
+
+
+class AsyncSandboxSession:
+    """Wraps a session of any kind; the methods that wait are awaited.
+
+    Callbacks run on the loop's thread. Cancelling a task ends its command and no other.
+    """
+
+    def __init__(self, session: SandboxSession) -> None:
+        if not isinstance(session, SandboxSession):
+            raise ValueError(f"AsyncSandboxSession wraps a session, not {session!r}")
+        self._session = session
+
+    async def __aenter__(self) -> Self:
+        await self.open()
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    async def open(self) -> None:
+        """Make the sandbox, unless it is open."""
+        was_open = self.is_open
+        try:
+            await self._call(self._session._open_request(), "open")
+        except asyncio.CancelledError:
+            # The open may have won the race with its cancellation.
+            if not was_open:
+                await self.close()
+            raise
+
+    async def close(self) -> None:
+        """Cancel any call and remove the sandbox. This goes on if the task is cancelled."""
+        self._session._log("close")
+        call = _native.call_start(self._session._handle, _native.request_new_close(), None)
+        await asyncio.shield(_drive(call))
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the session has a sandbox."""
+        return self._session.is_open
+
+    @property
+    def python_executable_path(self) -> str:
+        """The open session's interpreter, as the sandbox sees it."""
+        return self._session.python_executable_path
+
+    @property
+    def container(self) -> _Container | None:
+        """The container or pod, which has an `id`; None when closed and on local backends."""
+        return self._session.container
+
+    async def info(self) -> dict[str, Any]:
+        """See `SandboxSession.info`."""
+        return self._session.info()
+
+    async def is_safe(self, code: Data) -> tuple[bool, list[SecurityPattern]]:
+        """See `SandboxSession.is_safe`."""
+        return self._session.is_safe(code)
+
+    async def cancel(self) -> None:
+        """End the call that is running, whichever task made it."""
+        self._session.cancel()
+
+    async def clear_plots(self) -> None:
+        """See `ArtifactSandboxSession.clear_plots`."""
+        if not isinstance(self._session, ArtifactSandboxSession):
+            raise TypeError("only artifact and interactive sessions keep plots")
+        self._session.clear_plots()
+
+    async def run(
+        self,
+        code: Data,
+        libraries: Iterable[str] | None = None,
+        timeout: float | None = None,
+        on_stdout: StreamCallback | None = None,
+        on_stderr: StreamCallback | None = None,
+        *,
+        stdin: Data | None = None,
+        clear_plots: bool = False,
+    ) -> ConsoleOutput:
+        """Run source code. The result is of the kind that the wrapped session gives."""
+        if clear_plots:
+            await self.clear_plots()
+        request = self._session._run_request(code, libraries, timeout, stdin)
+        return self._session._conclude(await self._call(request, "run", on_stdout, on_stderr))
+
+    async def run_cases(
+        self,
+        code: Data,
+        stdins: Iterable[Data | None],
+        *,
+        timeout: float | None = None,
+        compile_timeout: float | None = 60,
+    ) -> AsyncIterator[ConsoleOutput]:
+        """See `SandboxSession.run_cases`; take the results with `async for`."""
+        for request in _requests.cases(code, stdins, timeout, compile_timeout):
+            yield self._session._case_result(await self._call(request, "run_cases"))
+
+    async def execute_command(
+        self,
+        command: Command,
+        workdir: Path | None = None,
+        on_stdout: StreamCallback | None = None,
+        on_stderr: StreamCallback | None = None,
+        *,
+        stdin: Data | None = None,
+        timeout: float | None = None,
+    ) -> ConsoleOutput:
+        """See `SandboxSession.execute_command`."""
+        request = _requests.command(command, workdir, stdin, timeout)
+        outcome = await self._call(request, "execute_command", on_stdout, on_stderr)
+        return self._session._conclude(outcome)
+
+    async def execute_commands(
+        self,
+        commands: Iterable[Step],
+        workdir: Path | None = None,
+        on_stdout: StreamCallback | None = None,
+        on_stderr: StreamCallback | None = None,
+    ) -> ConsoleOutput:
+        """See `SandboxSession.execute_commands`."""
+        result = ConsoleOutput()
+        for request in _requests.commands(commands, workdir):
+            outcome = await self._call(request, "execute_command", on_stdout, on_stderr)
+            result = self._session._conclude(outcome)
+            if not result.success():
+                break
+        return result
+
+    async def install(
+        self, libraries: Iterable[str] | None, *, timeout: float | None = 600
+    ) -> None:
+        """See `SandboxSession.install`."""
+        request = self._session._install_request(libraries, timeout)
+        self._session._conclude(await self._call(request, "install"))
+
+    async def copy_to_runtime(self, src: Path, dest: Path) -> None:
+        """See `SandboxSession.copy_to_runtime`."""
+        await self._call(_requests.copy_in(src, dest), "copy_to_runtime")
+
+    async def copy_from_runtime(self, src: Path, dest: Path) -> None:
+        """See `SandboxSession.copy_from_runtime`."""
+        await self._call(_requests.copy_out(src, dest), "copy_from_runtime")
+
+    async def write_file(self, path: Path, data: Data) -> None:
+        """See `SandboxSession.write_file`."""
+        await self._call(_requests.write(path, data), "write_file")
+
+    async def read_file(self, path: Path) -> bytes:
+        """See `SandboxSession.read_file`."""
+        return (await self._call(_requests.read(path), "read_file"))["data"]
+
+    async def list_files(self, path: Path = ".") -> list[str]:
+        """See `SandboxSession.list_files`."""
+        return (await self._call(_requests.listing(path), "list_files"))["files"]
+
+    async def _call(
+        self,
+        request: Request,
+        action: str,
+        on_stdout: StreamCallback | None = None,
+        on_stderr: StreamCallback | None = None,
+    ) -> Outcome:
+        relay = self._session._relay(action, on_stdout, on_stderr)
+        try:
+            call = _native.call_start(self._session._handle, request, relay)
+            over = _drive(call)
+            try:
+                outcome = await asyncio.shield(over)
+            except asyncio.CancelledError:
+                _native.call_cancel(call)
+                await asyncio.wait([over])
+                raise
+        except SandboxTimeoutError as error:
+            self._session._describe_expiry(error)
+            raise
+        if relay:
+            relay.flush()
+        return outcome

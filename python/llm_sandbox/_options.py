@@ -1,0 +1,153 @@
+"""Session keywords as the library's options.
+
+The library refuses an option that the backend cannot honour, so a keyword that asks for nothing,
+such as `image=None` or `keep_template=False`, is not passed on.
+"""
+
+from __future__ import annotations
+
+import codecs
+import os
+import sys
+
+from ._values import json_object, scalar, string, string_map, strings
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping
+    from typing import Any
+
+    from ._values import Options
+    from .security import SecurityPolicy
+
+_LOCAL_BACKENDS = (b"native", b"bubblewrap", b"nsjail")
+
+# For these None is a value: no limit.
+_LIMITS = ("default_timeout", "execution_timeout", "session_timeout")
+_SWITCHES = ("skip_environment_setup", "keep_template", "commit_container")
+_CONVERTERS: dict[str, Callable[[str, object], bytes | list[bytes] | dict[bytes, bytes]]] = {
+    "backend": string,
+    "lang": string,
+    "workdir": string,
+    "network": string,
+    "bwrap_path": string,
+    "nsjail_path": string,
+    "libraries": strings,
+    "compile_flags": strings,
+    "env_vars": string_map,
+    "image": string,
+    "dockerfile": string,
+    "container_id": string,
+    "kube_namespace": string,
+    "environment": string,
+    "runtime_configs": json_object,
+    "pod_manifest": json_object,
+}
+
+
+class Settings:
+    """What keywords ask for: the library's options, and the few that only Python acts on."""
+
+    def __init__(self, keywords: Mapping[str, Any], pool: Settings | None = None) -> None:
+        rest = dict(keywords)
+        self.verbose: bool = bool(rest.pop("verbose", pool and pool.verbose))
+        self.encoding_errors: str = _error_handler(
+            rest.pop("encoding_errors", pool.encoding_errors if pool else "replace")
+        )
+        self.security_policy: SecurityPolicy | None = _security_policy(
+            rest.pop("security_policy", None) or (pool and pool.security_policy)
+        )
+        rest.pop("stream", None)  # output is always streamed
+        self.session_timeout: float | None = rest.get(
+            "session_timeout", pool and pool.session_timeout
+        )
+        self.options = _options(rest)
+        default_lang: str = pool.lang if pool else "python"
+        self.lang: str = os.fsdecode(rest.get("lang") or default_lang).lower()
+        if pool:
+            # Repeating what the pool was told overrides nothing.
+            self.options = {k: v for k, v in self.options.items() if pool.options.get(k) != v}
+        else:
+            self._add_defaults()
+
+    def _add_defaults(self) -> None:
+        backend = self.options.setdefault("backend", b"docker")
+        self.options.setdefault("lang", b"python")
+        if backend in _LOCAL_BACKENDS and self.lang == "python" and sys.executable:
+            self.options.setdefault("python_executable", os.fsencode(sys.executable))
+
+
+def _options(keywords: dict[str, Any]) -> Options:
+    options: Options = {}
+    sandbox_config = keywords.pop("sandbox_config", None)
+    for name, value in keywords.items():
+        if name in _LIMITS:
+            options[name] = scalar(name, value)
+        elif name in _SWITCHES:
+            if value not in (None, False):
+                options[name] = scalar(name, value)
+        elif name == "client":
+            if value is not None:
+                options["engine_address"] = string(name, _engine_address(value))
+        elif name not in _CONVERTERS:
+            raise TypeError(f"unknown keyword {name!r}")
+        elif value is not None and not (name == "runtime_configs" and value == {}):
+            options[name] = _CONVERTERS[name](name, value)
+    for name in ("backend", "lang"):
+        if isinstance(value := options.get(name), bytes):
+            options[name] = value.lower()
+    if sandbox_config is not None:
+        options = _local_options(sandbox_config, keywords.get("network")) | options
+    return options
+
+
+def _local_options(config: object, network: str | None) -> Options:
+    from .local.config import LocalSandboxConfig
+
+    if not isinstance(config, LocalSandboxConfig):
+        raise ValueError(f"sandbox_config must be a LocalSandboxConfig, not {config!r}")
+    if network is not None and vars(config).get("network", network) != network:
+        raise ValueError(
+            f"network={network!r} conflicts with sandbox_config.network={config.network!r}"
+        )
+    return config._options()
+
+
+def _error_handler(name: str) -> str:
+    try:
+        codecs.lookup_error(name)
+    except (LookupError, TypeError):
+        raise ValueError(f"encoding_errors: bytes.decode has no error handler {name!r}") from None
+    return name
+
+
+def _security_policy(policy: object) -> SecurityPolicy | None:
+    if policy is None:
+        return None
+    from .security import SecurityPolicy
+
+    if not isinstance(policy, SecurityPolicy):
+        raise ValueError(f"security_policy must be a SecurityPolicy, not {policy!r}")
+    return policy
+
+
+def _engine_address(client: Any) -> str:
+    """Find where a Docker or Podman SDK client connects, for the engine's own command to follow."""
+    if isinstance(client, str):
+        return client
+    from urllib.parse import unquote, urlparse
+
+    api = getattr(client, "api", client)
+    url = getattr(api, "base_url", "")
+    parts = urlparse(url) if isinstance(url, str) else url  # Podman's is already parsed
+    socket_path = getattr(getattr(api, "_custom_adapter", None), "socket_path", None)
+    if parts.scheme == "http+docker" and socket_path:
+        return f"unix://{socket_path}"
+    if parts.scheme == "http+unix":
+        return f"unix://{unquote(parts.netloc + parts.path)}"
+    if parts.scheme == "http":
+        return f"tcp://{parts.netloc}"
+    raise ValueError(
+        "client: only the address of a Docker or Podman client on a Unix socket or plain TCP can "
+        "be carried over; leave it out and set DOCKER_HOST, CONTAINER_HOST or KUBECONFIG instead"
+    )

@@ -1,0 +1,94 @@
+"""Arguments of session methods as the library's requests, for blocking and async use alike."""
+
+from __future__ import annotations
+
+from . import _native
+from ._values import data, scalar, sequence, string, strings
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
+    from ._keywords import Command, Data, Path, Step
+    from ._native import Request
+
+
+def run(
+    code: Data, libraries: Iterable[str] | None, timeout: float | None, stdin: Data | None
+) -> Request:
+    request = _native.request_new_run(data("code", code))
+    if libraries is not None:
+        _add_libraries(request, libraries)
+    return _with_input(request, stdin, timeout)
+
+
+def cases(
+    code: Data, stdins: Iterable[Data | None], timeout: float | None, compile_timeout: float | None
+) -> Iterator[Request]:
+    if isinstance(stdins, (str, bytes)):
+        raise ValueError("stdins must be a list of inputs, not one input")
+    source = data("code", code)
+    for stdin in stdins:
+        request = _native.request_new_case(source)
+        _native.request_set(request, "compile_timeout", scalar("compile_timeout", compile_timeout))
+        yield _with_input(request, stdin, timeout)
+
+
+def command(
+    line: Command, workdir: Path | None, stdin: Data | None, timeout: float | None
+) -> Request:
+    if isinstance(line, str):
+        request = _native.request_new_shell(string("command", line))
+    else:
+        request = _native.request_new_exec(*strings("command", line))
+    if workdir is not None:
+        _native.request_set(request, "workdir", string("workdir", workdir))
+    return _with_input(request, stdin, timeout)
+
+
+def commands(steps: Iterable[Step], workdir: Path | None) -> list[Request]:
+    requests = []
+    for step in sequence("commands", steps):
+        line, own_workdir = step if isinstance(step, tuple) else (step, None)
+        requests.append(command(line, own_workdir or workdir, None, None))
+    return requests
+
+
+def install(libraries: Iterable[str] | None, timeout: float | None) -> Request:
+    request = _native.request_new_install()
+    _add_libraries(request, () if libraries is None else libraries)
+    _native.request_set(request, "timeout", scalar("timeout", timeout))
+    return request
+
+
+def copy_in(src: Path, dest: Path) -> Request:
+    return _native.request_new_copy_in(string("src", src), string("dest", dest))
+
+
+def copy_out(src: Path, dest: Path) -> Request:
+    return _native.request_new_copy_out(string("src", src), string("dest", dest))
+
+
+def write(path: Path, content: Data) -> Request:
+    return _native.request_new_write(string("path", path), data("data", content))
+
+
+def read(path: Path) -> Request:
+    return _native.request_new_read(string("path", path))
+
+
+def listing(path: Path) -> Request:
+    return _native.request_new_list(string("path", path))
+
+
+def _add_libraries(request: Request, libraries: Iterable[str]) -> None:
+    for name in strings("libraries", libraries):
+        _native.request_add_library(request, name)
+
+
+def _with_input(request: Request, stdin: Data | None, timeout: float | None) -> Request:
+    if stdin is not None:
+        _native.request_set_stdin(request, data("stdin", stdin))
+    if timeout is not None:
+        _native.request_set(request, "timeout", scalar("timeout", timeout))
+    return request

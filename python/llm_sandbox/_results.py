@@ -1,0 +1,108 @@
+"""The results of calls. Their public home is `data`, which is slower to import."""
+
+from __future__ import annotations
+
+from ._record import Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import TypeVar
+
+    from ._native import Outcome
+    from .data import PlotOutput
+
+    Result = TypeVar("Result", bound="ConsoleOutput")
+
+
+class ConsoleOutput(Record):
+    """How a command ended and what it printed.
+
+    `termination` is "exited", "signal", "compile_error", "timeout", "output_limit",
+    "memory_limit", "cpu_limit" or "cancelled". `hint` names a limit that was hit and the option
+    that lifts it. Times are seconds and leave out compilation; a figure that is unknown is None.
+    """
+
+    exit_code: int = 0
+    stderr: str = ""
+    stdout: str = ""
+    termination: str = "exited"
+    hint: str | None = None
+    wall_time: float | None = None
+    cpu_time: float | None = None
+    peak_memory_bytes: int | None = None
+    stdout_bytes: bytes = b""
+    stderr_bytes: bytes = b""
+    warm: bool = False
+
+    def success(self) -> bool:
+        """Tell whether the command ended by itself with exit code 0."""
+        return self.exit_code == 0 and self.termination == "exited"
+
+    def text(self) -> str:
+        """Return `stdout`."""
+        return self.stdout
+
+    def to_json(self, include_plots: bool = False) -> str:
+        """Return the fields as a JSON object, without the raw streams."""
+        import json
+
+        fields = {name: getattr(self, name) for name in self._fields}
+        del fields["stdout_bytes"], fields["stderr_bytes"]
+        plots = fields.pop("plots", [])
+        if include_plots:
+            fields["plots"] = [{n: getattr(plot, n) for n in plot._fields} for plot in plots]
+        return json.dumps(fields, indent=2)
+
+
+class ExecutionResult(ConsoleOutput):
+    """A result with figures and with the workspace paths that the call made or changed.
+
+    `rolled_back` says that an interactive session's variables are as they were before the cell.
+    """
+
+    plots: list[PlotOutput] = []  # noqa: RUF012 - each instance gets its own
+    files: list[str] = []  # noqa: RUF012
+    rolled_back: bool = False
+
+    def __post_init__(self) -> None:
+        vars(self).update(plots=list(self.plots), files=list(self.files))
+
+
+def from_outcome(kind: type[Result], outcome: Outcome, errors: str, **more: object) -> Result:
+    """Make a result without the constructor's checks, since every call comes this way."""
+    result = kind.__new__(kind)
+    vars(result).update(
+        exit_code=outcome["exit_code"],
+        stderr=outcome["stderr"].decode("utf-8", errors),
+        stdout=outcome["stdout"].decode("utf-8", errors),
+        termination=outcome["termination"],
+        hint=outcome["hint"],
+        wall_time=outcome["wall_time"],
+        cpu_time=outcome["cpu_time"],
+        peak_memory_bytes=outcome["peak_memory_bytes"],
+        stdout_bytes=outcome["stdout"],
+        stderr_bytes=outcome["stderr"],
+        warm=outcome["warm"],
+        **more,
+    )
+    return result
+
+
+def plots_of(outcome: Outcome) -> list[PlotOutput]:
+    """Return the figures that one call captured."""
+    if not outcome["plots"]:
+        return []
+    from binascii import b2a_base64
+
+    from .data import FileType, PlotOutput
+
+    return [
+        PlotOutput(
+            FileType(kind),
+            b2a_base64(content, newline=False).decode(),
+            width or None,
+            height or None,
+            dpi or None,
+        )
+        for kind, content, width, height, dpi in outcome["plots"]
+    ]

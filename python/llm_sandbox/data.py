@@ -1,0 +1,34 @@
+"""Results, figures and the type of output callbacks."""
+
+from collections.abc import Callable
+
+from ._record import Record
+from ._results import ConsoleOutput, ExecutionResult
+from .const import _StringEnum
+
+__all__ = ["ConsoleOutput", "ExecutionResult", "FileType", "PlotOutput", "StreamCallback"]
+
+StreamCallback = Callable[[str], object]
+
+
+class FileType(_StringEnum):
+    """The format of a figure or a file."""
+
+    PNG = "png"
+    JPEG = "jpeg"
+    PDF = "pdf"
+    SVG = "svg"
+    CSV = "csv"
+    JSON = "json"
+    TXT = "txt"
+    HTML = "html"
+
+
+class PlotOutput(Record):
+    """One captured figure. Its size is in pixels, and None where the format has none."""
+
+    format: FileType
+    content_base64: str
+    width: int | None = None
+    height: int | None = None
+    dpi: int | None = None

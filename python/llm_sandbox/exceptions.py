@@ -1,0 +1,92 @@
+"""What goes wrong with a sandbox. Code that fails inside one gives a result instead."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .data import ConsoleOutput
+
+
+class SandboxError(Exception):
+    """The base of this package's exceptions."""
+
+
+class ContainerError(SandboxError):
+    """The sandbox could not start, or broke; on any backend."""
+
+
+class SecurityError(SandboxError):
+    """A link, a special file, or a path outside the workspace was refused."""
+
+
+class ResourceError(SandboxError):
+    """Something is larger than its limit, or storage is full."""
+
+
+class ValidationError(SandboxError):
+    """For callers' own checks of code or input. A bad argument here is a `ValueError`."""
+
+
+class SandboxTimeoutError(SandboxError):
+    """A deadline of `timeout_duration` seconds passed. `result` has the output so far.
+
+    When it is `session_timeout` that has passed, nothing ran and `result` is None.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        timeout_duration: float | None = None,
+        result: ConsoleOutput | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.timeout_duration = timeout_duration
+        self.result = result
+
+
+class NotOpenSessionError(SandboxError):
+    """The session is not open, was inherited through `fork`, or is busy further up this stack."""
+
+
+class MissingDependencyError(SandboxError):
+    """A launcher, an engine or a toolchain is not installed."""
+
+
+class UnsupportedBackendError(SandboxError, ValueError):
+    """The backend is unknown, or not available on this system."""
+
+
+class LanguageNotSupportedError(SandboxError, ValueError):
+    """The language is unknown."""
+
+
+class CommandEmptyError(SandboxError):
+    """The command is empty."""
+
+
+class CommandFailedError(SandboxError):
+    """An installer failed. The message ends with its output."""
+
+
+class LibraryInstallationNotSupportedError(SandboxError):
+    """This language or session cannot install packages."""
+
+
+class SecurityViolationError(SecurityError):
+    """The security policy restricts that package."""
+
+
+class InvalidRegexPatternError(SandboxError, ValueError):
+    """A security pattern is not a regular expression."""
+
+
+class LanguageNotSupportPlotError(SandboxError):
+    """This language has no plot capture."""
+
+
+class ImageNotFoundError(ContainerError):
+    """The image does not exist."""
+
+
+class ImagePullError(ContainerError):
+    """The image could not be pulled."""

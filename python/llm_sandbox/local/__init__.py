@@ -1,0 +1,1 @@
+"""Settings of the backends that run on this machine: native, bubblewrap and nsjail."""

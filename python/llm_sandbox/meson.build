@@ -1,0 +1,57 @@
+py.extension_module(
+  '_native',
+  binding_sources,
+  dependencies: [sbx_static_dep, py.dependency().as_system()],
+  # Only the module's entry point is exported, not the library inside it.
+  link_args: ['-Wl,--exclude-libs,ALL'],
+  limited_api: '3.10',
+  subdir: 'llm_sandbox',
+  install: get_option('wheel'),
+)
+
+package_files = [
+  '__init__.py',
+  '__main__.py',
+  '_async.py',
+  '_keywords.pyi',
+  '_native.pyi',
+  '_options.py',
+  '_record.py',
+  '_relay.py',
+  '_requests.py',
+  '_results.py',
+  '_values.py',
+  'const.py',
+  'data.py',
+  'exceptions.py',
+  'interactive.py',
+  'local/__init__.py',
+  'local/config.py',
+  'mcp_server/__init__.py',
+  'pool/__init__.py',
+  'pool/exceptions.py',
+  'py.typed',
+  'security/__init__.py',
+  'security/seccomp.py',
+  'session.py',
+]
+
+if get_option('wheel')
+  py.install_sources(package_files, subdir: 'llm_sandbox', preserve_path: true, pure: false)
+else
+  # Links make this build directory an importable package that follows edits to the sources.
+  entries = []
+  foreach file : package_files
+    entry = meson.current_source_dir() / file.split('/')[0]
+    if entry not in entries
+      entries += entry
+    endif
+  endforeach
+  custom_target(
+    'package-links',
+    command: [find_program('ln'), '-sfr', '-t', '@OUTDIR@', entries, agent_exe, cli_exe],
+    output: 'links.stamp',
+    capture: true,
+    build_by_default: true,
+  )
+endif

@@ -1,0 +1,325 @@
+"""Sessions: one sandbox, and the calls that work in it."""
+
+from __future__ import annotations
+
+from . import _native, _requests
+from ._options import Settings
+from ._record import Record
+from ._relay import Relay, verbose_logger
+from ._results import ConsoleOutput, ExecutionResult, from_outcome, plots_of
+from ._values import make_config, scalar
+from .exceptions import SandboxTimeoutError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator, Mapping
+    from typing import Any
+
+    from typing_extensions import Self, Unpack
+
+    from ._keywords import Command, Data, Path, SessionKeywords, Step
+    from ._native import Outcome, Request
+    from ._values import Options
+    from .data import PlotOutput, StreamCallback
+    from .security import SecurityPattern
+
+__all__ = ["ArtifactSandboxSession", "SandboxSession", "create_session"]
+
+
+class _Container(Record):
+    id: str
+
+
+class SandboxSession:
+    """A private workspace in which every command gets a fresh process tree.
+
+    Files last until the session closes; variables and background processes do not. Any thread may
+    use a session, and its calls take turns. `backend` is "docker" and `lang` is "python" unless
+    they are given or come from a `pool`. docs/api.md lists the keywords.
+    """
+
+    def __init__(
+        self,
+        backend: str | None = None,
+        lang: str | None = None,
+        **keywords: Unpack[SessionKeywords],
+    ) -> None:
+        self._create({"backend": backend, "lang": lang, **keywords}, {})
+
+    def _create(self, keywords: Mapping[str, Any], own_options: Options) -> None:
+        rest = dict(keywords)
+        pool = rest.pop("pool", None)
+        if pool is not None and not hasattr(pool, "_lease"):
+            raise ValueError(f"pool must come from create_pool_manager(), not be {pool!r}")
+        self._pool = pool  # a pool closes with its last reference
+        self._settings = Settings(rest, pool and pool._settings)
+        self._logger = verbose_logger() if self._settings.verbose else None
+        config = make_config(self._settings.options | own_options)
+        self._handle: _native.Session = pool._lease(config) if pool else _native.session_new(config)
+
+    def __enter__(self) -> Self:
+        self.open()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> str:
+        raise TypeError("a session cannot be pickled or copied; open one in each process")
+
+    def open(self) -> None:
+        """Make the sandbox, unless it is open. A closed session gets a new, empty one."""
+        was_open = self.is_open
+        try:
+            self._call(self._open_request(), "open")
+        except BaseException:
+            # Ctrl-C can arrive just as the open succeeds.
+            if self.is_open and not was_open:
+                self.close()
+            raise
+
+    def close(self) -> None:
+        """Cancel any call and remove the sandbox with its files. Closing twice is harmless."""
+        self._log("close")
+        _native.session_close(self._handle)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the session has a sandbox."""
+        return _native.session_is_open(self._handle)
+
+    def info(self) -> dict[str, Any]:
+        """Describe the open sandbox: its backend, language, runtime, grants and limits."""
+        import json
+
+        return dict(json.loads(_native.session_info(self._handle)))
+
+    @property
+    def python_executable_path(self) -> str:
+        """The open session's interpreter, as the sandbox sees it."""
+        return str(self.info()["runtime"])
+
+    @property
+    def container(self) -> _Container | None:
+        """The container or pod, which has an `id`; None when closed and on local backends."""
+        container_id = self.info().get("container_id") if self.is_open else None
+        return _Container(container_id) if container_id else None
+
+    def run(
+        self,
+        code: Data,
+        libraries: Iterable[str] | None = None,
+        timeout: float | None = None,
+        on_stdout: StreamCallback | None = None,
+        on_stderr: StreamCallback | None = None,
+        *,
+        stdin: Data | None = None,
+    ) -> ConsoleOutput:
+        """Run source code, after installing `libraries`.
+
+        Code that fails gives a result. A timeout raises `SandboxTimeoutError`, and the session
+        goes on. The callbacks get text as it is printed.
+        """
+        request = self._run_request(code, libraries, timeout, stdin)
+        return self._conclude(self._call(request, "run", on_stdout, on_stderr))
+
+    def run_cases(
+        self,
+        code: Data,
+        stdins: Iterable[Data | None],
+        *,
+        timeout: float | None = None,
+        compile_timeout: float | None = 60,
+    ) -> Iterator[ConsoleOutput]:
+        """Compile once and lazily run each input from identical files. A timeout is a result."""
+        for request in _requests.cases(code, stdins, timeout, compile_timeout):
+            yield self._case_result(self._call(request, "run_cases"))
+
+    def execute_command(
+        self,
+        command: Command,
+        workdir: Path | None = None,
+        on_stdout: StreamCallback | None = None,
+        on_stderr: StreamCallback | None = None,
+        *,
+        stdin: Data | None = None,
+        timeout: float | None = None,
+    ) -> ConsoleOutput:
+        """Run a line through the sandbox's /bin/sh, or a list of arguments as it is."""
+        request = _requests.command(command, workdir, stdin, timeout)
+        return self._conclude(self._call(request, "execute_command", on_stdout, on_stderr))
+
+    def execute_commands(
+        self,
+        commands: Iterable[Step],
+        workdir: Path | None = None,
+        on_stdout: StreamCallback | None = None,
+        on_stderr: StreamCallback | None = None,
+    ) -> ConsoleOutput:
+        """Run commands or `(command, workdir)` pairs until one fails; return the last result."""
+        result = ConsoleOutput()
+        for request in _requests.commands(commands, workdir):
+            result = self._conclude(self._call(request, "execute_command", on_stdout, on_stderr))
+            if not result.success():
+                break
+        return result
+
+    def install(self, libraries: Iterable[str] | None, *, timeout: float | None = 600) -> None:
+        """Install packages into the sandbox's own environment, or raise `CommandFailedError`."""
+        self._conclude(self._call(self._install_request(libraries, timeout), "install"))
+
+    def is_safe(self, code: Data) -> tuple[bool, list[SecurityPattern]]:
+        """Screen code against `security_policy`. This is advice: `run` never asks for it."""
+        policy = self._settings.security_policy
+        return policy._check(self._settings.lang, code) if policy else (True, [])
+
+    def cancel(self) -> None:
+        """End the call that is running, from any thread. Does nothing when there is none."""
+        _native.session_cancel(self._handle)
+
+    def copy_to_runtime(self, src: Path, dest: Path) -> None:
+        """Copy a host file, or merge a host directory, to exactly `dest` in the sandbox."""
+        self._call(_requests.copy_in(src, dest), "copy_to_runtime")
+
+    def copy_from_runtime(self, src: Path, dest: Path) -> None:
+        """Copy a file or directory to exactly `dest` on the host. Links are refused."""
+        self._call(_requests.copy_out(src, dest), "copy_from_runtime")
+
+    def write_file(self, path: Path, data: Data) -> None:
+        """Put text or bytes in a sandbox file, making its parents."""
+        self._call(_requests.write(path, data), "write_file")
+
+    def read_file(self, path: Path) -> bytes:
+        """Return a sandbox file of at most `max_artifact_bytes`."""
+        return self._call(_requests.read(path), "read_file")["data"]
+
+    def list_files(self, path: Path = ".") -> list[str]:
+        """Return the files below a sandbox directory, sorted and relative to it."""
+        return self._call(_requests.listing(path), "list_files")["files"]
+
+    # AsyncSandboxSession shares all that follows, but for _call.
+
+    def _call(
+        self,
+        request: Request,
+        action: str,
+        on_stdout: StreamCallback | None = None,
+        on_stderr: StreamCallback | None = None,
+    ) -> Outcome:
+        relay = self._relay(action, on_stdout, on_stderr)
+        try:
+            outcome = _native.call_complete(_native.call_start(self._handle, request, relay))
+        except SandboxTimeoutError as error:
+            self._describe_expiry(error)
+            raise
+        if relay:
+            relay.flush()
+        return outcome
+
+    def _relay(
+        self, action: str, on_stdout: StreamCallback | None, on_stderr: StreamCallback | None
+    ) -> Relay | None:
+        if on_stdout is None and on_stderr is None and self._logger is None:
+            return None
+        self._log(action)
+        return Relay(on_stdout, on_stderr, self._settings.encoding_errors, self._logger)
+
+    def _log(self, action: str) -> None:
+        if self._logger:
+            self._logger.info("%s session %x: %s", self._settings.lang, id(self), action)
+
+    def _describe_expiry(self, error: SandboxTimeoutError) -> None:
+        if error.timeout_duration is None:
+            error.timeout_duration = self._settings.session_timeout
+
+    def _screened(self, request: Request) -> Request:
+        """Bring the library's copy of the policy, which may have grown, up to date for installs."""
+        if policy := self._settings.security_policy:
+            _native.session_set_screen(self._handle, policy._screen())
+        return request
+
+    def _open_request(self) -> Request:
+        return self._screened(_native.request_new_open())
+
+    def _run_request(
+        self, code: Data, libraries: Iterable[str] | None, timeout: float | None, stdin: Data | None
+    ) -> Request:
+        request = _requests.run(code, libraries, timeout, stdin)
+        return request if libraries is None else self._screened(request)
+
+    def _install_request(self, libraries: Iterable[str] | None, timeout: float | None) -> Request:
+        return self._screened(_requests.install(libraries, timeout))
+
+    def _case_result(self, outcome: Outcome) -> ConsoleOutput:
+        return from_outcome(ConsoleOutput, outcome, self._settings.encoding_errors)
+
+    def _result(self, outcome: Outcome) -> ConsoleOutput:
+        return from_outcome(ConsoleOutput, outcome, self._settings.encoding_errors)
+
+    def _conclude(self, outcome: Outcome) -> ConsoleOutput:
+        result = self._result(outcome)
+        if result.termination == "timeout":
+            raise SandboxTimeoutError(result.hint or "timed out", outcome["timeout"], result)
+        return result
+
+
+create_session = SandboxSession
+
+
+class ArtifactSandboxSession(SandboxSession):
+    """A session whose results also carry figures and the files that each call changed."""
+
+    def __init__(
+        self,
+        backend: str | None = None,
+        lang: str | None = None,
+        *,
+        enable_plotting: bool = True,
+        **keywords: Unpack[SessionKeywords],
+    ) -> None:
+        self._create(
+            {"backend": backend, "lang": lang, **keywords},
+            {"enable_plotting": scalar("enable_plotting", enable_plotting)},
+        )
+
+    def _create(self, keywords: Mapping[str, Any], own_options: Options) -> None:
+        self._plots: list[PlotOutput] = []
+        super()._create(keywords, {"artifacts": b"true", **own_options})
+
+    def run(
+        self,
+        code: Data,
+        libraries: Iterable[str] | None = None,
+        timeout: float | None = None,
+        on_stdout: StreamCallback | None = None,
+        on_stderr: StreamCallback | None = None,
+        *,
+        stdin: Data | None = None,
+        clear_plots: bool = False,
+    ) -> ExecutionResult:
+        """Run source code. `plots` holds every figure since the plots were last cleared."""
+        if clear_plots:
+            self.clear_plots()
+        result = super().run(code, libraries, timeout, on_stdout, on_stderr, stdin=stdin)
+        assert isinstance(result, ExecutionResult)
+        return result
+
+    def clear_plots(self) -> None:
+        """Forget the figures captured so far."""
+        self._plots = []
+
+    def _open_request(self) -> Request:
+        if not self.is_open:
+            self.clear_plots()
+        return super()._open_request()
+
+    def _result(self, outcome: Outcome) -> ExecutionResult:
+        self._plots += plots_of(outcome)
+        return from_outcome(
+            ExecutionResult,
+            outcome,
+            self._settings.encoding_errors,
+            plots=list(self._plots),
+            files=outcome["files"],
+            rolled_back=outcome["rolled_back"],
+        )

@@ -1,0 +1,12 @@
+binding_sources = files(
+  'binding/call.c',
+  'binding/config.c',
+  'binding/errors.c',
+  'binding/module.c',
+  'binding/request.c',
+  'binding/result.c',
+  'binding/screen.c',
+  'binding/session.c',
+)
+
+subdir('llm_sandbox')

@@ -1,0 +1,100 @@
+"""Fixtures that run a test once for each backend, and sessions that close themselves."""
+
+import contextlib
+
+import pytest
+
+from llm_sandbox import SandboxSession
+
+pytest.register_assert_rewrite("support")
+
+import support  # noqa: E402 - after the line above, so that its asserts explain themselves
+
+BACKEND_FIXTURES = {
+    "backend": support.LOCAL_BACKENDS + support.CONTAINER_BACKENDS,
+    "local_backend": support.LOCAL_BACKENDS,
+    "container_backend": support.CONTAINER_BACKENDS,
+}
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--backends",
+        default=",".join(BACKEND_FIXTURES["backend"]),
+        help="the backends to test, of %(default)s",
+    )
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "backends(*names): run on these backends only")
+    unknown = set(config.getoption("backends").split(",")) - set(BACKEND_FIXTURES["backend"])
+    if unknown:
+        raise pytest.UsageError(f"--backends: unknown backend {', '.join(sorted(unknown))}")
+
+
+def pytest_generate_tests(metafunc):
+    only = metafunc.definition.get_closest_marker("backends")
+    for fixture, names in BACKEND_FIXTURES.items():
+        if fixture in metafunc.fixturenames:
+            fitting = [name for name in names if not only or name in only.args]
+            metafunc.parametrize(fixture, fitting, indirect=True)
+
+
+def pytest_collection_modifyitems(config, items):
+    chosen = config.getoption("backends").split(",")
+
+    def is_chosen(item):
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        return all(parameters[name] in chosen for name in BACKEND_FIXTURES if name in parameters)
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_chosen(item)])
+    items[:] = filter(is_chosen, items)
+
+
+def available(request):
+    support.backend_keywords(request.param)
+    return request.param
+
+
+@pytest.fixture
+def backend(request):
+    """The name of each backend in turn."""
+    return available(request)
+
+
+@pytest.fixture
+def local_backend(request):
+    """The name of each backend that needs no container engine."""
+    return available(request)
+
+
+@pytest.fixture
+def container_backend(request):
+    """The name of each backend that needs a container engine."""
+    return available(request)
+
+
+@pytest.fixture
+def open_session():
+    """`open_session(backend, kind=SandboxSession, **keywords)`, closed when the test ends.
+
+    The keywords are those of `support.session_keywords`.
+    """
+    with contextlib.ExitStack() as sessions:
+
+        def opened(backend, kind=SandboxSession, **keywords):
+            return sessions.enter_context(kind(**support.session_keywords(backend, **keywords)))
+
+        yield opened
+
+
+@pytest.fixture
+def session(backend, open_session):
+    """An open Python session on each backend."""
+    return open_session(backend)
+
+
+@pytest.fixture
+def local_session(local_backend, open_session):
+    """An open Python session on each local backend."""
+    return open_session(local_backend)
