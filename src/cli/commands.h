@@ -1,0 +1,6 @@
+/* The commands. Each takes the arguments from its own name on, and returns the exit status. */
+#pragma once
+
+int run_main(int argc, char **argv);
+int exec_main(int argc, char **argv);
+int doctor_main(int argc, char **argv);

@@ -1,0 +1,231 @@
+/* Parsing a command line against its tables of flags, and printing those as help. */
+#include "cli/flags.h"
+
+#include "base/buffer.h"
+#include "cli/console.h"
+#include "cli/handles.h"
+
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+	MAX_FLAGS = 96,
+	FIRST_FLAG_ID = 256,
+	HELP_COLUMN = 32
+};
+
+static const struct flag help_flag = {
+	.name = "help", .kind = FLAG_OWN, .help = "show this help", .letter = 'h'};
+
+struct parser {
+	const struct flag *flags[MAX_FLAGS];
+	struct option options[MAX_FLAGS + 1];
+	size_t count;
+	struct buffer letters;
+};
+
+static void print_flag(const struct flag *flag)
+{
+	int width = printf("  ");
+
+	if (flag->letter)
+		width += printf("-%c, ", flag->letter);
+	width += printf("--%s", flag->name);
+	if (flag->value_name)
+		width += printf(" %s", flag->value_name);
+	if (width > HELP_COLUMN - 2) {
+		putchar('\n');
+		width = 0;
+	}
+	for (const char *line = flag->help; *line; width = 0) {
+		int length = (int)strcspn(line, "\n");
+
+		printf("%*s%.*s\n", HELP_COLUMN - width, "", length, line);
+		line += length + (line[length] == '\n');
+	}
+}
+
+static void print_names(const char *title, const char *(*name_at)(size_t))
+{
+	printf("%s:", title);
+	for (size_t i = 0; name_at(i); i++)
+		printf("%s %s", i ? "," : "", name_at(i));
+	putchar('\n');
+}
+
+static void print_help(const struct command *command)
+{
+	printf("Usage: llm-sandbox %s [FLAG]...%s%s\n\n%s\n\nFlags:\n", command->name,
+	       command->operands ? " " : "", command->operands ? command->operands : "",
+	       command->about);
+	for (const struct flag *flag = command->flags; flag->name; flag++)
+		print_flag(flag);
+	print_flag(&help_flag);
+	for (const struct flag_group *group = sandbox_flags; group->title; group++) {
+		printf("\n%s:\n", group->title);
+		for (const struct flag *flag = group->flags; flag->name; flag++)
+			print_flag(flag);
+	}
+	puts("\nA SIZE is like 4096, 512M or 1GiB; a TIME is like 30, 1.5s, 200ms or 5m.\n"
+	     "'none' turns a limit off. A flag marked + can be repeated.");
+	print_names("Backends", sbx_backend_name);
+	print_names("Languages", sbx_language_name);
+	printf("\n%s\n", command->notes);
+}
+
+static void parser_add(struct parser *parser, const struct flag *flag)
+{
+	if (parser->count == MAX_FLAGS)
+		return;
+	parser->options[parser->count] = (struct option){
+		.name = flag->name,
+		.has_arg = flag->value_name ? required_argument : no_argument,
+		.val = flag->letter ? flag->letter : FIRST_FLAG_ID + (int)parser->count,
+	};
+	parser->flags[parser->count++] = flag;
+	if (flag->letter)
+		buffer_printf(&parser->letters, "%c%s", flag->letter, flag->value_name ? ":" : "");
+}
+
+static void parser_init(struct parser *parser, const struct command *command)
+{
+	buffer_add_text(&parser->letters, command->operands_end_flags ? "+" : "");
+	parser_add(parser, &help_flag);
+	for (const struct flag *flag = command->flags; flag->name; flag++)
+		parser_add(parser, flag);
+	for (const struct flag_group *group = sandbox_flags; group->title; group++)
+		for (const struct flag *flag = group->flags; flag->name; flag++)
+			parser_add(parser, flag);
+}
+
+/* False after a mistake, which getopt has described. */
+static bool read_flags(struct arguments *args, int argc, char **argv)
+{
+	struct parser parser = {0};
+	int id;
+
+	parser_init(&parser, args->command);
+	AUTO_BUFFER letters = parser.letters;
+	while ((id = getopt_long(argc, argv, buffer_text(&letters), parser.options, NULL)) != -1) {
+		size_t i = 0;
+
+		while (i < parser.count && parser.options[i].val != id)
+			i++;
+		if (i == parser.count)
+			return false;
+		struct setting *setting =
+			ARENA_PUSH(&args->arena, args->settings, args->setting_count);
+		if (setting)
+			*setting = (struct setting){parser.flags[i], optarg ? optarg : ""};
+	}
+	args->operands = argv + optind;
+	args->operand_count = (size_t)(argc - optind);
+	return true;
+}
+
+static int point_to_help(const struct command *command)
+{
+	fprintf(stderr, "Try 'llm-sandbox %s --help'.\n", command->name);
+	return EXIT_USAGE;
+}
+
+int usage_error(const struct command *command, const sbx_error *err)
+{
+	complain("%s", err->message);
+	return point_to_help(command);
+}
+
+bool arguments_parse(struct arguments *args, int *status, const struct command *command, int argc,
+                     char **argv)
+{
+	static char program[] = "llm-sandbox";
+
+	args->command = command;
+	argv[0] = program; /* for getopt's messages */
+	if (!read_flags(args, argc, argv)) {
+		*status = point_to_help(command);
+	} else if (args->arena.failed) {
+		complain("out of memory");
+		*status = EXIT_SANDBOX;
+	} else if (arguments_value(args, "help", NULL)) {
+		print_help(command);
+		*status = finish_output(0);
+	} else if (args->operand_count && !command->operands) {
+		complain("unexpected argument '%s'", args->operands[0]);
+		*status = point_to_help(command);
+	} else {
+		return true;
+	}
+	return false;
+}
+
+void arguments_free(struct arguments *args)
+{
+	arena_free(&args->arena);
+}
+
+const char *arguments_value(const struct arguments *args, const char *name, const char *fallback)
+{
+	for (size_t i = args->setting_count; i-- > 0;)
+		if (strcmp(args->settings[i].flag->name, name) == 0)
+			return args->settings[i].value;
+	return fallback;
+}
+
+static int put_pair(sbx_config *config, const char *option, const struct setting *setting,
+                    sbx_error *err)
+{
+	const char *equals = strchr(setting->value, '=');
+
+	if (!equals)
+		return fail(err, SBX_EINVAL, "--%s takes %s, not '%s'", setting->flag->name,
+		            setting->flag->value_name, setting->value);
+	AUTO_FREE char *key = strndup(setting->value, (size_t)(equals - setting->value));
+	if (!key)
+		return fail_memory(err);
+	return sbx_config_put(config, option, key, equals + 1, err);
+}
+
+static int apply_setting(sbx_config *config, const struct setting *setting, sbx_error *err)
+{
+	char option[64];
+
+	snprintf(option, sizeof(option), "%s", setting->flag->name);
+	for (char *dash = option; (dash = strchr(dash, '-'));)
+		*dash = '_';
+	switch (setting->flag->kind) {
+	case FLAG_SET:
+		return sbx_config_set(config, option, setting->value, err);
+	case FLAG_ADD:
+		return sbx_config_add(config, option, setting->value, err);
+	case FLAG_PUT:
+		return put_pair(config, option, setting, err);
+	case FLAG_ON:
+		return sbx_config_set(config, option, "true", err);
+	case FLAG_OFF:
+		return sbx_config_set(config, option + strlen("no_"), "false", err);
+	case FLAG_OWN:
+		break;
+	}
+	return 0;
+}
+
+int arguments_config(sbx_config **out, const struct arguments *args, const char *backend,
+                     const char *language, bool main_language, sbx_error *err)
+{
+	AUTO_CONFIG config = NULL;
+
+	TRY(sbx_config_new(&config, err));
+	for (size_t i = 0; i < args->setting_count; i++)
+		if (main_language || !args->settings[i].flag->one_language)
+			TRY(apply_setting(config, &args->settings[i], err));
+	if (backend)
+		TRY(sbx_config_set(config, "backend", backend, err));
+	if (language)
+		TRY(sbx_config_set(config, "lang", language, err));
+	*out = config;
+	config = NULL;
+	return 0;
+}

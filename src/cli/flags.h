@@ -1,0 +1,78 @@
+/* Command lines: each command's flags are a table, from which its parser and its help are made. */
+#pragma once
+
+#include "base/arena.h"
+
+enum {
+	EXIT_USAGE = 2,
+	EXIT_TIMEOUT = 124,
+	EXIT_SANDBOX = 125,
+};
+
+/* All but the first reach the config, as the option of the same name with '_' for '-'. */
+enum flag_kind {
+	FLAG_OWN, /* the command reads it */
+	FLAG_SET,
+	FLAG_ADD,
+	FLAG_PUT, /* takes KEY=VALUE */
+	FLAG_ON,
+	FLAG_OFF, /* named "no-" and the option */
+};
+
+struct flag {
+	const char *name;
+	const char *value_name; /* NULL if it takes no value */
+	enum flag_kind kind;
+	const char *help;
+	char letter;
+	bool one_language; /* means nothing to another language than the one it was given for */
+};
+
+struct flag_group {
+	const char *title;
+	const struct flag *flags; /* ends with a NULL name */
+};
+
+struct command {
+	const char *name;
+	const char *operands; /* as the usage line shows them; NULL if there are none */
+	const char *about;
+	const char *notes;
+	const struct flag *flags;
+	bool operands_end_flags; /* the operands are another program's command line */
+};
+
+struct setting {
+	const struct flag *flag;
+	const char *value;
+};
+
+struct arguments {
+	const struct command *command;
+	struct arena arena;
+	struct setting *settings; /* in the order given */
+	size_t setting_count;
+	char **operands; /* NULL-terminated */
+	size_t operand_count;
+};
+
+#define AUTO_ARGUMENTS __attribute__((cleanup(arguments_free))) struct arguments
+
+/* The flags that describe a sandbox, which every command takes. Ends with a NULL title. */
+extern const struct flag_group sandbox_flags[];
+
+/* Returns true to go on. Otherwise help or an error was printed, and `status` is the exit status.
+ */
+bool arguments_parse(struct arguments *args, int *status, const struct command *command, int argc,
+                     char **argv);
+void arguments_free(struct arguments *args);
+/* The last value given for a flag ("" if it takes none), or `fallback`. */
+const char *arguments_value(const struct arguments *args, const char *name, const char *fallback);
+/*
+ * A config of just what was given, for a backend and a language (NULL: the flag's or the default).
+ * Flags that concern one language are left out unless `main_language`.
+ */
+int arguments_config(sbx_config **out, const struct arguments *args, const char *backend,
+                     const char *language, bool main_language, sbx_error *err);
+/* Prints the error and where to find help. Returns EXIT_USAGE. */
+int usage_error(const struct command *command, const sbx_error *err);

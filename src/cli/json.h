@@ -1,0 +1,22 @@
+/* Between the library's bytes and Jansson's values. */
+#pragma once
+
+#include "llm_sandbox.h"
+
+#include <jansson.h>
+
+/* A string of any bytes: what is not UTF-8 becomes U+FFFD. NULL when out of memory. */
+json_t *json_of_bytes(const char *data, size_t size);
+/* The same for a C string, or null for NULL. */
+json_t *json_of_text(const char *text);
+/* A measurement, or null for the negative value that means unknown. */
+json_t *json_of_seconds(double seconds);
+/* One of a result's streams: `getter` is sbx_result_stdout or sbx_result_stderr. */
+json_t *json_of_stream(const sbx_result *result,
+                       const char *(*getter)(size_t *, const sbx_result *));
+/* sbx_session_info(), parsed. */
+int json_of_session(json_t **out, sbx_session *session, sbx_error *err);
+/* Prints one line on stdout. Returns `status`, or the exit status for the failure to do so. */
+int print_json(const json_t *value, int status);
+
+#define JSON_FORMAT (JSON_COMPACT | JSON_REAL_PRECISION(9))

@@ -1,0 +1,2 @@
+server_sources = files()
+server_deps = [dependency('libmicrohttpd')]
