@@ -1,1 +1,1 @@
-screen_sources = files('regex.c', 'requirement.c', 'screen.c', 'syntax.c')
+screen_sources = files('requirement.c', 'screen.c')

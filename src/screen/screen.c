@@ -1,9 +1,9 @@
 /* A screen's rules, and checking source text and package names against them. */
 #include "screen/screen.h"
 
-#include "screen/regex.h"
+#include "language/regex.h"
+#include "language/syntax.h"
 #include "screen/requirement.h"
-#include "screen/syntax.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -159,7 +159,7 @@ int sbx_screen_check(bool *safe, const sbx_screen *screen, const char *language,
 	if (size > MAX_CODE_BYTES)
 		return fail(err, SBX_ELIMIT, "cannot screen %zu bytes of code: the limit is %d MiB",
 		            size, MAX_CODE_BYTES >> 20);
-	TRY(syntax_strip_comments(&text, syntax, (struct bytes){code, size}, err));
+	TRY(syntax_strip(&text, syntax, STRIP_COMMENTS, (struct bytes){code, size}, err));
 	for (size_t i = 0; i < screen->rule_count; i++) {
 		const struct rule *rule = &screen->rules[i];
 		AUTO_BUFFER pattern = {0};

@@ -1,5 +1,5 @@
 /* Compiles patterns, Python's spellings included, and bounds the work of matching them. */
-#include "screen/regex.h"
+#include "language/regex.h"
 
 #include <ctype.h>
 #include <string.h>

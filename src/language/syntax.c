@@ -1,8 +1,8 @@
 /* The table of comments, strings and import forms, and the two things that are done with it. */
-#include "screen/syntax.h"
+#include "language/syntax.h"
 
 #include "language/language.h"
-#include "screen/regex.h"
+#include "language/regex.h"
 
 #include <string.h>
 
@@ -50,7 +50,7 @@ static const struct syntax syntaxes[] = {
 			"(?<q>\"{3}|'{3})(?:[^\"'\\\\]++|\\\\[\\s\\S]|(?!\\k<q>)[\"'])*+(?:\\k<q>)?"
 			"|\\b(?i:r?[ft]|[ft]r)(?!\"{3}|'{3})(?<f>[\"'])"
 			"(?:\\{\\{|\\\\[^{]|(?<field>\\{(?:[^{}\"'\\n]++|\"[^\"\\n]*+\"|'[^'\\n]*+'"
-                        "|(?&field))*+\\})"
+			"|(?&field))*+\\})"
 			"|(?!\\k<f>).)*+\\k<f>|" DOUBLE_LINE "|" SINGLE_LINE,
 		.comment = "#[^\\n]*+",
 		.import = PYTHON_STATEMENT
@@ -65,10 +65,10 @@ static const struct syntax syntaxes[] = {
 		.language = "javascript",
 		.literal = "(?<t>`(?:[^`\\\\$]++|\\\\[\\s\\S]"
 			   "|\\$(?<b>\\{(?:[^{}`\"']++|\"[^\"\\n]*+\"|'[^'\\n]*+'|(?&t)|(?&b))*+\\}"
-                           ")|\\$)*+`?)|" DOUBLE_LINE "|" SINGLE_LINE "|" SLASHED,
+			   ")|\\$)*+`?)|" DOUBLE_LINE "|" SINGLE_LINE "|" SLASHED,
 		.comment =
 			"\\A#![^\\n]*+|//"
-                        "[^\\n\\xe2]*+(?:\\xe2(?!\\x80[\\xa8\\xa9])[^\\n\\xe2]*+)*+|" BLOCK_COMMENT,
+			"[^\\n\\xe2]*+(?:\\xe2(?!\\x80[\\xa8\\xa9])[^\\n\\xe2]*+)*+|" BLOCK_COMMENT,
 		.import = "\\b(?:(?:require|import|getBuiltinModule)\\s*+\\(|from|import)\\s*+"
 			  "[\"'`](?:node:)?%M[\"'`/]",
 	},
@@ -105,7 +105,7 @@ static const struct syntax syntaxes[] = {
 			"(?<d>(?<q>[\"`])(?:[^\"`\\\\#]++|\\\\[\\s\\S]"
 			"|#(?<b>\\{(?:[^{}\"']++|'[^']*+'|(?&d)|(?&b))*+\\})|(?!\\k<q>).)*+\\k<q>?)"
 			"|<<[-~]?(?<h>[\"'`]?)(?<tag>[A-Za-z_]\\w*+)\\k<h>[\\s\\S]*?\\n\\h*+\\k<"
-                        "tag>(?m:$)"
+			"tag>(?m:$)"
 			"|%[qQwWiIrsx]?(?:(?<p>\\((?:[^()\\\\]++|\\\\.|(?&p))*+\\))"
 			"|(?<s>\\[(?:[^\\[\\]\\\\]++|\\\\.|(?&s))*+\\])"
 			"|(?<c>\\{(?:[^{}\\\\]++|\\\\.|(?&c))*+\\})|(?<m>[|!/]).*?\\k<m>)"
@@ -118,11 +118,11 @@ static const struct syntax syntaxes[] = {
 	{
 		.language = "r",
 		.literal = "\\b[rR]([\"'])(-*+)[(\\[{][\\s\\S]*?(?:[)\\]}]\\2\\1|\\z)|`[^`]*+`?|%[^"
-                           "%\\n]*+%|" DOUBLE_LINES "|" SINGLE_LINES,
+			   "%\\n]*+%|" DOUBLE_LINES "|" SINGLE_LINES,
 		.comment = "#[^\\n]*+",
 		.import = "\\b(?:(?:library|require|(?:require|load|attach)Namespace)\\s*+\\("
 			  "(?:[^()]*?\\bpackage\\s*+=)?|p_load\\s*+\\((?:[^()]*?,)?)\\s*+[\"'`]?%M["
-                          "\"'`]?\\s*+[,)]"
+			  "\"'`]?\\s*+[,)]"
 			  "|(?<![\\w.])%M[\"'`]?\\h*+::",
 	},
 	{
@@ -131,7 +131,7 @@ static const struct syntax syntaxes[] = {
 			   "|(?<d>\"(?:[^\"\\\\$]++|\\\\[\\s\\S]"
 			   "|\\$(?<p>\\((?:[^()\"']++|'[^']*+'|(?&d)|(?&p))*+\\))|\\$)*+\"?)"
 			   "|(?<!<)<<-?\\h*+\\\\?(?<h>[\"']?)(?<tag>\\w++)\\k<h>[\\s\\S]*?\\n\\t*+"
-                           "\\k<tag>(?m:$)|\\$" SINGLE_LINES,
+			   "\\k<tag>(?m:$)|\\$" SINGLE_LINES,
 		.comment = "(?<![^\\s;&|(])#[^\\n]*+",
 		.import = "(?:(?m:^)|[;&|({`!])\\h*+"
 			  "(?:(?:if|then|elif|else|while|until|do|time|exec|command|env|sudo|xargs"
@@ -150,13 +150,19 @@ int syntax_find(const struct syntax **out, const char *language, sbx_error *err)
 			return 0;
 		}
 	}
-	return fail(err, SBX_ELANGUAGE, "cannot screen the unknown language '%s'",
-	            language ? language : "");
+	return fail(err, SBX_ELANGUAGE, "unknown language '%s'", language ? language : "");
+}
+
+struct bytes syntax_without_bom(struct bytes code)
+{
+	if (code.size >= 3 && memcmp(code.data, "\xef\xbb\xbf", 3) == 0)
+		return (struct bytes){code.data + 3, code.size - 3};
+	return code;
 }
 
 static void add_plain_lines(struct buffer *out, struct bytes code)
 {
-	size_t at = code.size >= 3 && memcmp(code.data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+	size_t at = 0;
 
 	while (at < code.size) {
 		const char *cr = memchr(code.data + at, '\r', code.size - at);
@@ -169,8 +175,8 @@ static void add_plain_lines(struct buffer *out, struct bytes code)
 	}
 }
 
-int syntax_strip_comments(struct buffer *out, const struct syntax *syntax, struct bytes code,
-                          sbx_error *err)
+int syntax_strip(struct buffer *out, const struct syntax *syntax, enum strip what,
+                 struct bytes code, sbx_error *err)
 {
 	AUTO_BUFFER pattern = {0};
 	AUTO_BUFFER lines = {0};
@@ -179,8 +185,9 @@ int syntax_strip_comments(struct buffer *out, const struct syntax *syntax, struc
 	const char *text;
 	size_t kept = 0;
 
-	buffer_printf(&pattern, "(?:%s)(*SKIP)(*FAIL)|%s", syntax->literal, syntax->comment);
-	add_plain_lines(&lines, code);
+	buffer_printf(&pattern, "(?:%s)%s|%s", syntax->literal,
+	              what == STRIP_COMMENTS ? "(*SKIP)(*FAIL)" : "", syntax->comment);
+	add_plain_lines(&lines, syntax_without_bom(code));
 	if (pattern.failed || lines.failed)
 		return fail_memory(err);
 	text = buffer_text(&lines);
@@ -189,7 +196,7 @@ int syntax_strip_comments(struct buffer *out, const struct syntax *syntax, struc
 	while (search_next(&search, comment) == SEARCH_FOUND) {
 		buffer_add(out, text + kept, search.start - kept);
 		kept = search.end;
-		/* A comment within a line separates two words. */
+		/* Within a line, what was removed separated two words. */
 		if (kept < lines.size && text[kept] != '\n')
 			buffer_add_text(out, " ");
 	}

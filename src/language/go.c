@@ -1,0 +1,96 @@
+/* Go. The workspace is a module, whose dependencies are kept in the session's environment. */
+#include "language/toolchain.h"
+
+#include "base/path.h"
+
+/* $0 is go. A lease starts from the pool's environment, $1, which it must be able to add to. */
+static const char set_up[] =
+	"if [ -f \"$1/go.mod\" ]; then"
+	" cp -R \"$1/go\" \"$2\" && cp \"$1\"/go.[ms][ou][dm] .;"
+	" elif [ -e go.mod ]; then \"$0\" version; else \"$0\" mod init sandbox; fi";
+
+/* The copies in the environment, $1, are what a pool hands on. */
+static const char get[] = "env=$1; shift; \"$0\" get -- \"$@\" && cp go.[ms][ou][dm] \"$env\"";
+
+static void set_environment(struct runtime *runtime)
+{
+	const char *workers = toolchain_worker_cap(runtime);
+
+	runtime_set_env(runtime, "GOPATH", runtime_path(runtime, PLACE_ENV, "go"));
+	runtime_add_path(runtime, runtime_path(runtime, PLACE_ENV, "go/bin"));
+	/* For `go` as a command. Not in the home directory, which is put back after every case. */
+	runtime_set_env(runtime, "GOCACHE", runtime_path(runtime, PLACE_ENV, "go-cache"));
+	runtime_set_env(runtime, "GOFLAGS", "-modcacherw");
+	runtime_set_env(runtime, "GOTOOLCHAIN", "local");
+	if (workers)
+		runtime_set_env(runtime, "GOMAXPROCS", workers);
+	runtime_add_file(runtime, runtime_path(runtime, PLACE_HOME, ".config/go/telemetry/mode"),
+	                 FILE_PLAIN, bytes_of_text("off"));
+}
+
+static int prepare(struct runtime *runtime, sbx_error *err)
+{
+	static const struct toolchain_query query = {
+		.names = {"go", "/usr/local/go/bin/go"},
+		.remedy = "Go (Debian: golang-go)",
+		.locate = {"env", "GOROOT"},
+		.below_located = "/bin/go",
+	};
+	struct arena *arena = runtime->arena;
+	struct toolchain toolchain;
+
+	TRY(toolchain_find(&toolchain, runtime, &query, err));
+	if (toolchain.prefix &&
+	    path_exists(arena_printf(arena, "%s/pkg/tool", toolchain.host_prefix)))
+		runtime_grant(runtime, toolchain.host_prefix);
+	set_environment(runtime);
+	if (runtime->config->skip_environment_setup)
+		STRINGS_ADD(arena, &runtime->probe, runtime->executable, "version");
+	else
+		STRINGS_ADD(arena, &runtime->probe, "/bin/sh", "-c", set_up, runtime->executable,
+		            runtime->shared_env ? runtime->shared_env : "/dev/null",
+		            runtime->plan->places[PLACE_ENV]);
+	return 0;
+}
+
+static int program(struct program *out, const struct runtime *runtime, const struct job *job,
+                   sbx_error *err)
+{
+	static const char *const inputs[] = {".go", ".mod", ".sum", ".work",
+	                                     ".s",  ".c",   ".h",   NULL};
+	const struct strings *flags = &runtime->config->compile_flags;
+	struct arena *arena = job->arena;
+	const char *binary = arena_printf(arena, "%s/main", job->build_dir);
+
+	(void)err;
+	STRINGS_ADD(arena, &out->compile.argv, runtime->executable, "build", "-o", binary);
+	for (size_t i = 0; i < flags->count; i++)
+		strings_add(arena, &out->compile.argv, flags->items[i]);
+	toolchain_stage(&out->compile, runtime, job, "go");
+	/* A cache that no program can write, or one could change what the next is built from. */
+	strings_add(arena, &out->compile.env,
+	            arena_printf(arena, "GOCACHE=%s/go-cache", runtime->plan->places[PLACE_BUILD]));
+	strings_add(arena, &out->run.argv, binary);
+	(void)inputs;
+	out->recompile =
+		toolchain_source_has(job, "//go:embed") || toolchain_source_has(job, "\"C\"");
+	return 0;
+}
+
+static void install(struct command *out, const struct runtime *runtime, struct arena *arena,
+                    const struct strings *libraries)
+{
+	STRINGS_ADD(arena, &out->argv, "/bin/sh", "-c", get, runtime->executable,
+	            runtime->plan->places[PLACE_ENV]);
+	strings_add_all(arena, &out->argv, libraries->items);
+}
+
+const struct language go_language = {
+	.name = "go",
+	.aliases = {"golang"},
+	.extensions = {"go"},
+	.image = "docker.io/library/golang:1.24-bookworm",
+	.prepare = prepare,
+	.program = program,
+	.install = install,
+};

@@ -1,0 +1,96 @@
+/* JavaScript on Node.js, as a CommonJS script or as a module. */
+#include "language/toolchain.h"
+
+#include "language/regex.h"
+#include "language/syntax.h"
+
+static int prepare(struct runtime *runtime, sbx_error *err)
+{
+	static const struct toolchain_query query = {
+		.names = {"node", "nodejs"},
+		.remedy = "Node.js (Debian: nodejs and npm)",
+		.locate = {"-p", "process.execPath"},
+	};
+	struct arena *arena = runtime->arena;
+	struct toolchain toolchain;
+
+	TRY(toolchain_find(&toolchain, runtime, &query, err));
+	runtime_add_path(runtime, runtime_path(runtime, PLACE_ENV, "node_modules/.bin"));
+	if (runtime->shared_env)
+		runtime_add_path(runtime,
+		                 arena_printf(arena, "%s/node_modules/.bin", runtime->shared_env));
+	runtime_add_guest(runtime, "node_resolve.mjs");
+	runtime->state = (void *)runtime_add_guest(runtime, "node_start.cjs");
+	runtime_set_env(runtime, "LLM_SANDBOX_NODE_PATH",
+	                toolchain_search_path(runtime, "node_modules"));
+	runtime_set_env(runtime, "NODE_OPTIONS",
+	                arena_printf(arena, "--require \"%s\"", (const char *)runtime->state));
+	runtime_set_env(runtime, "npm_config_cache", runtime_path(runtime, PLACE_ENV, "npm-cache"));
+	runtime_set_env(runtime, "npm_config_update_notifier", "false");
+	STRINGS_ADD(arena, &runtime->probe, runtime->executable, "--version");
+	return 0;
+}
+
+/* The extension tells every version of Node what the source is, whatever a package.json says. */
+static int choose_extension(const char **out, const struct job *job, sbx_error *err)
+{
+	static const struct {
+		const char *pattern, *extension;
+	} signs[] = {
+		{"(?<![.$])\\bimport\\s*+\\.\\s*+meta\\b|(?:(?m:^)|[;}])\\h*+"
+	         "(?:import\\b(?!\\s*+[(:=,}])|export\\b(?!\\s*+[(:=,}]))",
+	         "mjs"},
+		/* Only a parser can tell whether it is outside every function, so Node decides. */
+		{"\\bawait\\b", "js"},
+		{"", "cjs"},
+	};
+	const struct syntax *syntax = NULL;
+	AUTO_BUFFER code = {0};
+
+	TRY(syntax_find(&syntax, "javascript", err));
+	TRY(syntax_strip(&code, syntax, STRIP_COMMENTS_AND_LITERALS, job->source, err));
+	for (size_t i = 0; i < ARRAY_SIZE(signs); i++) {
+		AUTO_REGEX sign = NULL;
+		AUTO_SEARCH search = {0};
+
+		TRY(regex_compile_bytes(&sign, signs[i].pattern, err));
+		TRY(search_begin(&search, (struct bytes){buffer_text(&code), code.size}, err));
+		*out = signs[i].extension;
+		if (search_next(&search, sign) == SEARCH_FOUND)
+			break;
+	}
+	return 0;
+}
+
+static int program(struct program *out, const struct runtime *runtime, const struct job *job,
+                   sbx_error *err)
+{
+	const char *extension = NULL;
+
+	TRY(choose_extension(&extension, job, err));
+	/* Here as well, since the user's NODE_OPTIONS replaces ours. */
+	STRINGS_ADD(job->arena, &out->run.argv, runtime->executable, "--require", runtime->state);
+	toolchain_stage(&out->run, runtime, job, extension);
+	return 0;
+}
+
+static void install(struct command *out, const struct runtime *runtime, struct arena *arena,
+                    const struct strings *libraries)
+{
+	STRINGS_ADD(arena, &out->argv, "npm", "install", "--prefix",
+	            runtime->plan->places[PLACE_ENV], "--no-audit", "--no-fund", "--install-links");
+	if (!runtime->plan->host_network && !runtime->in_image)
+		strings_add(arena, &out->argv, "--offline");
+	strings_add(arena, &out->argv, "--");
+	strings_add_all(arena, &out->argv, libraries->items);
+}
+
+const struct language javascript_language = {
+	.name = "javascript",
+	.aliases = {"js", "node"},
+	.extensions = {"js", "mjs", "cjs"},
+	.image = "docker.io/library/node:22-bookworm",
+	.prepare = prepare,
+	.program = program,
+	.install = install,
+};

@@ -1,0 +1,182 @@
+/* Finds a toolchain by where PATH leads, and grants its own directories. */
+#include "language/toolchain.h"
+
+#include "base/path.h"
+#include "base/spawn.h"
+#include "language/syntax.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+	/* A build tool starts a process for each worker, and each process a thread for each. */
+	MAX_WORKERS = 8,
+	PROCESSES_PER_WORKER = 32,
+};
+
+/* Programs that run the real one after reading settings that the sandbox does not have. */
+static bool is_stand_in(struct arena *arena, const char *found, const char *resolved)
+{
+	static const char *const managers[] = {"ccache", "sccache",    "distcc", "mise",
+	                                       "snap",   "volta-shim", NULL};
+
+	for (const char *const *manager = managers; *manager; manager++)
+		if (strcmp(path_name(resolved), *manager) == 0)
+			return true;
+	return strcmp(path_name(path_parent(arena, found)), "shims") == 0;
+}
+
+static const char *ask_stand_in(struct arena *arena, const char *found,
+                                const struct toolchain_query *query)
+{
+	struct strings argv = {0};
+	AUTO_BUFFER output = {0};
+	const char *home = query->home_variable ? getenv(query->home_variable) : NULL;
+	const char *text;
+
+	if (!query->locate[0])
+		return arena_printf(arena, "%s/bin/%s", home ? home : "/usr", path_name(found));
+	strings_add(arena, &argv, found);
+	strings_add_all(arena, &argv, query->locate);
+	if (arena->failed || child_output(&output, argv.items, NULL) < 0)
+		return "";
+	text = buffer_text(&output);
+	return arena_printf(arena, "%.*s%s", (int)strcspn(text, "\n"), text,
+	                    query->below_located ? query->below_located : "");
+}
+
+/* The program in its real directory. It keeps its name there, since clang++ is a link to clang. */
+static const char *locate(struct arena *arena, const char *name,
+                          const struct toolchain_query *query)
+{
+	const char *found = path_find_program(arena, name);
+	const char *resolved = found ? path_resolve(arena, found) : NULL;
+	const char *named;
+	const char *same;
+
+	if (resolved && is_stand_in(arena, found, resolved))
+		resolved = path_resolve(arena, ask_stand_in(arena, found, query));
+	if (!resolved)
+		return NULL;
+	named = arena_printf(arena, "%s/%s", path_parent(arena, resolved), path_name(name));
+	same = path_resolve(arena, named);
+	return same && strcmp(same, resolved) == 0 ? named : resolved;
+}
+
+/* A conda package uses the libraries, the fonts and the compiler's sysroot of its environment. */
+static void grant_conda_environment(struct runtime *runtime, const char *dir)
+{
+	static const char *const extras[] = {"x86_64-conda-linux-gnu",
+	                                     "aarch64-conda-linux-gnu",
+	                                     "etc/fonts",
+	                                     "fonts",
+	                                     "ssl",
+	                                     NULL};
+	struct arena *arena = runtime->arena;
+	const char *inside;
+
+	while (strlen(dir) > 1 && !path_is_directory(arena_printf(arena, "%s/conda-meta", dir)))
+		dir = path_parent(arena, dir);
+	inside = strlen(dir) > 1 ? runtime_grant_prefix(runtime, dir) : NULL;
+	if (!inside)
+		return;
+	runtime_add_path(runtime, arena_printf(arena, "%s/bin", inside));
+	for (const char *const *extra = extras; *extra; extra++)
+		runtime_grant(runtime, arena_printf(arena, "%s/%s", dir, *extra));
+}
+
+int toolchain_find(struct toolchain *out, struct runtime *runtime,
+                   const struct toolchain_query *query, sbx_error *err)
+{
+	struct arena *arena = runtime->arena;
+	const char *program = NULL;
+	const char *bin;
+
+	*out = (struct toolchain){0};
+	runtime->executable = query->names[0];
+	if (runtime->in_image)
+		return 0;
+	for (const char *const *name = query->names; *name && !program; name++)
+		program = locate(arena, *name, query);
+	if (!program)
+		return fail(err, SBX_EMISSING,
+		            "cannot run %s: no working '%s' is on PATH; install %s",
+		            runtime->config->language->name, query->names[0], query->remedy);
+	bin = path_parent(arena, program);
+	if (strcmp(path_name(bin), "bin") == 0) {
+		out->host_prefix = path_parent(arena, bin);
+		out->prefix = runtime_grant_prefix(runtime, out->host_prefix);
+	}
+	runtime->executable =
+		out->prefix ? arena_printf(arena, "%s/bin/%s", out->prefix, path_name(program))
+			    : runtime_grant(runtime, program);
+	if (!runtime->executable)
+		return fail(err, SBX_EMISSING, "cannot grant '%s' to the sandbox; install %s",
+		            program, query->remedy);
+	if (strcmp(bin, "/usr/bin") != 0)
+		runtime_add_path(runtime, path_parent(arena, runtime->executable));
+	grant_conda_environment(runtime, bin);
+	return 0;
+}
+
+const char *toolchain_sibling(const struct runtime *runtime, struct arena *arena, const char *name)
+{
+	if (runtime->in_image)
+		return name;
+	return arena_printf(arena, "%s/%s", path_parent(arena, runtime->executable), name);
+}
+
+void toolchain_grant_all(struct runtime *runtime, const char *const *host_paths)
+{
+	for (; *host_paths && !runtime->in_image; host_paths++)
+		runtime_grant(runtime, *host_paths);
+}
+
+const char *toolchain_search_path(const struct runtime *runtime, const char *name)
+{
+	const char *own = runtime_path(runtime, PLACE_ENV, name);
+
+	if (!runtime->shared_env)
+		return own;
+	return arena_printf(runtime->arena, "%s:%s/%s", own, runtime->shared_env, name);
+}
+
+uint64_t toolchain_memory_bytes(const sbx_config *config)
+{
+	const uint64_t limits[] = {config->limits.address_space_bytes, config->limits.data_bytes,
+	                           config->total_memory_bytes};
+	uint64_t least = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(limits); i++)
+		if (limits[i] && (!least || limits[i] < least))
+			least = limits[i];
+	return least;
+}
+
+const char *toolchain_worker_cap(const struct runtime *runtime)
+{
+	uint64_t processes = runtime->config->limits.processes;
+	uint64_t cap = processes / PROCESSES_PER_WORKER;
+
+	if (runtime->in_image || !processes)
+		return NULL;
+	cap = cap < 1 ? 1 : cap > MAX_WORKERS ? MAX_WORKERS : cap;
+	if (sysconf(_SC_NPROCESSORS_ONLN) <= (long)cap)
+		return NULL;
+	return arena_printf(runtime->arena, "%d", (int)cap);
+}
+
+void toolchain_stage(struct command *command, const struct runtime *runtime, const struct job *job,
+                     const char *extension)
+{
+	command->source = syntax_without_bom(job->source);
+	command->source_path = arena_printf(job->arena, "%s/sandbox-main.%s",
+	                                    runtime->plan->places[PLACE_WORK], extension);
+	strings_add(job->arena, &command->argv, command->source_path);
+}
+
+bool toolchain_source_has(const struct job *job, const char *text)
+{
+	return job->source.size && memmem(job->source.data, job->source.size, text, strlen(text));
+}
