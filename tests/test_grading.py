@@ -1,0 +1,175 @@
+"""run_cases: verdicts, and that nothing passes from one case to the next."""
+
+import subprocess
+import sys
+
+import pytest
+
+from support import ROOT, caller_environment, output_of, require_program
+
+LAUNCHERS = pytest.mark.backends("native", "bubblewrap", "nsjail")
+
+SUBMISSION = r"""
+#include <cstdio>
+#include <cstdlib>
+int main() {
+    switch (std::getchar()) {
+    case 'a': std::puts("answer"); return 0;
+    case 'e': return 124;
+    case 's': std::abort();
+    case 'l': for (volatile int i = 0;; i = 1) {}
+    case 'o': for (;;) std::puts("more");
+    }
+}
+"""
+
+# Prints all that can be seen of the writable places, then runs its input.
+OBSERVER = """
+import hashlib, mmap, os, shutil, stat, sys
+
+def show(path):
+    st = os.lstat(path)
+    facts = [path, oct(st.st_mode), st.st_nlink]
+    if path != os.getcwd():  # where this source is staged
+        facts.append(st.st_mtime_ns)
+    if stat.S_ISLNK(st.st_mode):
+        facts.append(os.readlink(path))
+    elif stat.S_ISREG(st.st_mode) and st.st_mode & 0o400:
+        facts += [hashlib.md5(open(path, "rb").read()).hexdigest(), os.listxattr(path)]
+    print(facts)
+    if stat.S_ISDIR(st.st_mode) and st.st_mode & 0o400:
+        for name in sorted(os.listdir(path)):
+            if os.path.join(path, name) != os.path.abspath(__file__):
+                show(os.path.join(path, name))
+
+for top in (os.getcwd(), "/tmp", os.environ["HOME"]):
+    show(top)
+print(os.listdir("/dev/shm"), os.listdir(sys.prefix))
+exec(input())
+"""
+
+FILES = """
+mkdir -p d/e locked && echo one > f && echo two > d/g && ln f hard && ln -s f link && mkfifo pipe
+echo x > locked/x && chmod 0 locked && echo t > /tmp/t && echo h > ~/h && touch -d 2001-02-03 f d
+"""
+
+CHANGES = [
+    "open('new', 'w').close(); open('/tmp/new', 'w').close(); os.mkdir(os.path.expanduser('~/n'))",
+    "open('f', 'a').write('more'); open('/tmp/t', 'w').close(); open('/dev/shm/s', 'w').close()",
+    "s = os.stat('f'); open('f', 'w').write('ONE\\n'); os.utime('f', ns=(0, s.st_mtime_ns))",
+    "f = open('d/g', 'r+b'); m = mmap.mmap(f.fileno(), 0); m[0]; m[0] = 65",
+    "os.chmod('f', 0o777); os.chmod('d', 0); os.chmod('locked', 0o700); os.chmod('.', 0o500)",
+    "os.utime('d/g', (5, 5)); os.utime('d/e', (5, 5)); os.utime('/tmp', (5, 5))",
+    "shutil.rmtree('d'); os.symlink('/tmp', 'd'); os.remove('hard'); os.mkdir('hard')",
+    "os.rename('d', 'moved'); os.remove('link'); os.remove('pipe'); os.link('f', 'third')",
+    "os.rename('f', 'x'); os.rename('d/g', 'f'); os.rename('x', 'd/g')",
+    "[(os.mkdir('deep'), os.chdir('deep')) for _ in range(600)]",
+]
+
+
+@LAUNCHERS
+def test_verdicts(local_backend, open_session):
+    require_program("g++")
+    session = open_session(local_backend, lang="cpp", max_output_bytes=4096)
+    results = list(session.run_cases(SUBMISSION, "aesloa", timeout=1))
+    assert [result.termination for result in results] == [
+        "exited",
+        "exited",
+        "signal",
+        "timeout",
+        "output_limit",
+        "exited",
+    ]
+    assert [result.exit_code for result in results[:3]] == [0, 124, 134]
+    assert results[-1].stdout == "answer\n"
+
+
+def test_the_cpu_limit_is_a_verdict(open_session):
+    require_program("g++")
+    session = open_session("native", lang="cpp", cpu_time_limit=0.3)
+    assert [r.termination for r in session.run_cases(SUBMISSION, "la")] == ["cpu_limit", "exited"]
+
+
+def test_a_python_syntax_error_is_a_compile_error(local_session):
+    results = list(local_session.run_cases("print(1)\nprint(", ["", ""]))
+    assert [(r.termination, r.stdout) for r in results] == [("compile_error", "")] * 2
+    assert "line 2" in results[1].stderr
+    (raised,) = local_session.run_cases("raise SyntaxError('mine')", [""])
+    assert (raised.termination, raised.exit_code) == ("exited", 1)
+
+
+def test_the_compiler_has_its_own_deadline(open_session):
+    require_program("gcc")
+    session = open_session("native", lang="c")
+    session.execute_command("mkfifo never.h")
+    (result,) = session.run_cases('#include "never.h"', [""], compile_timeout=0.5)
+    assert result.termination == "compile_error"
+    assert "compile_timeout" in result.hint
+
+
+def test_cases_are_run_as_they_are_asked_for(local_session):
+    def inputs():
+        yield "1"
+        raise AssertionError("read too far")
+
+    assert next(local_session.run_cases("print(input())", inputs())).stdout == "1\n"
+
+
+def test_no_case_affects_the_next(local_session):
+    output_of(local_session.execute_command(FILES))
+    first, *rest = map(output_of, local_session.run_cases(OBSERVER, [*CHANGES, "0"]))
+    assert "'/sandbox/d/g'" in first
+    assert rest == [first] * len(CHANGES)
+    # The control: run() keeps its changes, and later cases start from them.
+    output_of(local_session.run(OBSERVER, stdin=CHANGES[3]))
+    changed, again = map(output_of, local_session.run_cases(OBSERVER, [CHANGES[1], "0"]))
+    assert first != changed == again
+
+
+def test_a_case_that_is_killed_is_undone(local_session):
+    code = "import os\nprint(os.listdir('/tmp'))\nopen('/tmp/x', 'w').close()\n"
+    code += "if input(): os.kill(os.getpid(), 9)"
+    results = list(local_session.run_cases(code, ["kill\n", "\n"]))
+    assert [(r.termination, r.stdout) for r in results] == [("signal", "[]\n"), ("exited", "[]\n")]
+
+
+def test_a_case_cannot_change_the_environment(local_session):
+    code = "import site\nopen(site.getsitepackages()[0] + '/planted.py', 'w')"
+    (result,) = local_session.run_cases(code, [""])
+    assert "Read-only file system" in result.stderr
+    assert local_session.run(code).success()
+
+
+@LAUNCHERS
+def test_a_case_cannot_replace_its_binary(local_backend, open_session):
+    require_program("gcc")
+    session = open_session(local_backend, lang="c")
+    session.write_file("n.h", "#include <stdio.h>\n#include <sys/stat.h>")
+    code = """#include "n.h"
+        int main(int argc, char **argv) {
+            struct stat st;
+            stat(argv[0], &st);
+            printf("%ld %d", st.st_mtim.tv_nsec, remove(argv[0]));
+        }"""
+    first, second = map(output_of, session.run_cases(code, ["", ""]))
+    assert first == second
+    assert first.endswith(" -1")
+
+
+def test_the_grader_example():
+    require_program("g++")
+    done = subprocess.run(
+        [sys.executable, ROOT / "examples/grader.py"],
+        env=caller_environment(),
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    verdicts = dict(line.split(":") for line in done.stdout.splitlines())
+    assert {name: text.split() for name, text in verdicts.items()} == {
+        "right": ["AC", "AC", "AC"],
+        "overflows": ["AC", "AC", "WA"],
+        "slow": ["AC", "AC", "TLE"],
+        "crashes": ["AC", "RE", "AC"],
+        "broken": ["CE", "CE", "CE"],
+    }
