@@ -1,4 +1,6 @@
 /* `doctor`: launches a tiny program on each backend in each language, and reports what happened. */
+#include "base/clock.h"
+#include "base/quantity.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/drive.h"
@@ -10,11 +12,10 @@
 #include <string.h>
 #include <strings.h>
 
-enum {
-	OPEN_PATIENCE_SECONDS = 30
-};
-
 static const struct flag doctor_flags[] = {
+	{"timeout", "TIME", FLAG_OWN,
+         .help = "give up on a sandbox that is silent for this long\nwhile it opens (default: "
+                 "30s)"},
 	{"json", NULL, FLAG_OWN, .help = "print the findings as one JSON object"},
 	{0},
 };
@@ -53,6 +54,7 @@ static const struct {
 struct exam {
 	const struct arguments *args;
 	const char *backend;
+	int patience_ms;
 	json_t *languages; /* name -> {ok, runtime, error} */
 	json_t *landlock, *warm;
 	const char *working_language;
@@ -83,15 +85,27 @@ static int exam_config(sbx_config **out, const struct exam *exam, const char *la
 	                        strcasecmp(language, main_language) == 0, err);
 }
 
-static int open_session(sbx_session **out, const sbx_config *config, sbx_error *err)
+static int read_patience(int *patience_ms, const struct arguments *args, sbx_error *err)
+{
+	uint64_t ns;
+
+	TRY(quantity_parse_ns(&ns, "--timeout", arguments_value(args, "timeout", "30s"), err));
+	if (ns == 0)
+		return fail(err, SBX_EINVAL, "--timeout must be above 0");
+	*patience_ms = clock_ms_until(clock_now_ns() + ns);
+	return 0;
+}
+
+static int open_session(sbx_session **out, const struct exam *exam, const sbx_config *config,
+                        sbx_error *err)
 {
 	TRY(sbx_session_new(out, config, err));
-	int code = drive_open(*out, OPEN_PATIENCE_SECONDS * 1000, err);
+	int code = drive_open(*out, exam->patience_ms, err);
 	if (code == SBX_ECANCELLED)
 		return fail(err, code,
-		            "the sandbox gave no sign of life for %d s: check that its launcher or "
-		            "engine is running and answers",
-		            OPEN_PATIENCE_SECONDS);
+		            "the sandbox gave no sign of life for %g s: check that its launcher or "
+		            "engine is running and answers, or raise --timeout",
+		            exam->patience_ms / 1000.0);
 	return code;
 }
 
@@ -119,7 +133,7 @@ static int launch(json_t **info, struct exam *exam, const char *language, sbx_er
 	AUTO_RESULT result = NULL;
 
 	TRY(exam_config(&config, exam, language, err));
-	TRY(open_session(&session, config, err));
+	TRY(open_session(&session, exam, config, err));
 	TRY(json_of_session(info, session, err));
 	TRY(run_program(&result, session, program_in(text_at(*info, "lang")), err));
 	if (strcmp(text_at(*info, "lang"), "python") == 0)
@@ -150,7 +164,7 @@ static int open_in_cgroup(const struct exam *exam, sbx_error *err)
 
 	TRY(exam_config(&config, exam, exam->working_language, err));
 	TRY(sbx_config_set(config, "total_memory_bytes", "1GiB", err));
-	return open_session(&session, config, err);
+	return open_session(&session, exam, config, err);
 }
 
 static json_t *try_cgroup(const struct exam *exam)
@@ -173,12 +187,15 @@ static bool takes_images(const char *backend)
 	       sbx_session_new(&session, config, NULL) == 0;
 }
 
-static json_t *examine(const struct arguments *args, const char *backend)
+static json_t *examine(const struct arguments *args, const char *backend, int patience_ms)
 {
 	bool is_container = takes_images(backend);
 	bool checked = !is_container || arguments_value(args, "backend", NULL);
 	const char *only = arguments_value(args, "lang", is_container ? "python" : NULL);
-	struct exam exam = {.args = args, .backend = backend, .languages = json_object()};
+	struct exam exam = {.args = args,
+	                    .backend = backend,
+	                    .patience_ms = patience_ms,
+	                    .languages = json_object()};
 
 	if (checked && only)
 		try_language(&exam, only);
@@ -239,7 +256,7 @@ static void print_findings(const char *backend, const json_t *findings)
 	fflush(stdout);
 }
 
-static int examine_all(const struct arguments *args)
+static int examine_all(const struct arguments *args, int patience_ms)
 {
 	const char *only = arguments_value(args, "backend", NULL);
 	bool as_json = arguments_value(args, "json", NULL);
@@ -251,7 +268,7 @@ static int examine_all(const struct arguments *args)
 
 		if (only && strcasecmp(only, backend) != 0)
 			continue;
-		json_auto_t *findings = examine(args, backend);
+		json_auto_t *findings = examine(args, backend, patience_ms);
 		if (interrupt_signal())
 			return EXIT_SANDBOX;
 		ok |= strcmp(text_at(findings, "status"), "ok") == 0;
@@ -269,15 +286,16 @@ int doctor_main(int argc, char **argv)
 	AUTO_ARGUMENTS args = {0};
 	AUTO_CONFIG config = NULL;
 	sbx_error err;
-	int status;
+	int status, patience_ms;
 
 	if (!arguments_parse(&args, &status, &doctor_command, argc, argv))
 		return status;
-	if (arguments_config(&config, &args, NULL, NULL, true, &err) < 0)
+	if (arguments_config(&config, &args, NULL, NULL, true, &err) < 0 ||
+	    read_patience(&patience_ms, &args, &err) < 0)
 		return usage_error(&doctor_command, &err);
 	if (interrupt_catch(&err) < 0) {
 		complain("%s", err.message);
 		return EXIT_SANDBOX;
 	}
-	return examine_all(&args);
+	return examine_all(&args, patience_ms);
 }
