@@ -1,0 +1,167 @@
+/* Images, through the commands that Docker and Podman have in common. */
+#include "placement/image.h"
+
+#include "base/path.h"
+#include "language/language.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char *list_text(struct arena *arena, const json_t *list)
+{
+	AUTO_FREE char *text = json_is_array(list) ? json_dumps(list, JSON_COMPACT) : NULL;
+
+	return arena_text(arena, text ? text : "[]");
+}
+
+/* SBX_ENOIMAGE if the engine does not describe it. */
+static int inspect(struct image *image, struct remote *remote, sbx_error *err)
+{
+	AUTO_ERRAND query = {.action = "inspect the image",
+	                     .argv = REMOTE_COMMAND(remote, "image", "inspect", image->name)};
+	int code = errand_run(&query, remote, err);
+	json_auto_t *found = json_loads(buffer_text(&query.output), 0, NULL);
+	const char *architecture;
+	json_t *config = NULL;
+
+	if (code < 0 && code != SBX_ESANDBOX)
+		return code;
+	if (json_unpack(found, "[{s:s, s?o}]", "Architecture", &architecture, "Config", &config) <
+	    0)
+		return fail(err, SBX_ENOIMAGE, "%s has no image '%s': %s", remote->name,
+		            image->name, buffer_text(&query.said));
+	if (strcmp(architecture, REMOTE_ARCHITECTURE) != 0)
+		return fail(
+			err, SBX_ESANDBOX,
+			"the image '%s' is for the CPU architecture %s, and this library is for "
+			"%s; use an image for %s",
+			image->name, architecture, REMOTE_ARCHITECTURE, REMOTE_ARCHITECTURE);
+	const char *user = json_string_value(json_object_get(config, "User"));
+	image->user = arena_text(remote->arena, user ? user : "");
+	image->entrypoint = list_text(remote->arena, json_object_get(config, "Entrypoint"));
+	image->cmd = list_text(remote->arena, json_object_get(config, "Cmd"));
+	return 0;
+}
+
+int image_require_engine(struct remote *remote, sbx_error *err)
+{
+	AUTO_ERRAND query = {
+		.action = arena_printf(remote->arena, "reach the %s engine", remote->name),
+		.argv = REMOTE_COMMAND(remote, "version"),
+	};
+	int code = errand_run(&query, remote, err);
+
+	if (code == SBX_ESANDBOX)
+		error_append(err,
+		             "\nStart the engine, or use backend=\"native\", which needs none.");
+	return code;
+}
+
+static bool is_kept(const sbx_config *config)
+{
+	return config->keep_template || config->commit_container;
+}
+
+static int guard(const struct image *image, struct remote *remote, const sbx_config *config,
+                 sbx_error *err)
+{
+	if (is_kept(config))
+		return 0;
+	remote->remove_image = REMOTE_COMMAND(remote, "rmi", image->name);
+	return remote_guard(remote, err);
+}
+
+static int pull(const struct image *image, struct remote *remote, sbx_error *err)
+{
+	AUTO_ERRAND transfer = {
+		.action = arena_printf(remote->arena, "pull the image '%s'", image->name),
+		.argv = REMOTE_COMMAND(remote, "pull", image->name),
+		.slow = true,
+	};
+
+	remote_log(remote, arena_printf(remote->arena, "Pulling the image %s", image->name));
+	int code = errand_run(&transfer, remote, err);
+	if (code != SBX_ESANDBOX)
+		return code;
+	bool absent = ERRAND_SAID(&transfer, "manifest unknown", "name unknown", "not found",
+	                          "does not exist");
+	return fail(err, absent ? SBX_ENOIMAGE : SBX_EPULL, "cannot %s: %s", transfer.action,
+	            buffer_text(&transfer.said));
+}
+
+/* A kept image is "sandbox-<language>-<the Dockerfile's directory>", in what a name may hold. */
+static const char *built_name(const struct deployment *deployment, const char *directory)
+{
+	AUTO_BUFFER name = {0};
+	bool in_word = false;
+
+	if (!is_kept(deployment->config))
+		return deployment->plan->name;
+	buffer_printf(&name, "sandbox-%s", deployment->config->language->name);
+	for (const char *at = path_name(directory); *at; at++) {
+		bool usable = isascii(*at) && isalnum(*at);
+
+		if (usable)
+			buffer_printf(&name, "%s%c", in_word ? "" : "-", tolower(*at));
+		in_word = usable;
+	}
+	return arena_text(deployment->arena, buffer_text(&name));
+}
+
+static int build(struct image *image, struct remote *remote, const struct deployment *deployment,
+                 sbx_error *err)
+{
+	const char *given = deployment->config->dockerfile;
+	const char *file = path_absolute(remote->arena, given);
+	const char *directory =
+		file ? path_resolve(remote->arena, path_parent(remote->arena, file)) : NULL;
+
+	if (!directory || !path_exists(file) || path_is_directory(file))
+		return fail(err, SBX_EINVAL, "dockerfile: '%s' is not a file", given);
+	image->name = built_name(deployment, directory);
+	AUTO_ERRAND builder = {
+		.action = arena_printf(remote->arena, "build '%s'", given),
+		.argv = REMOTE_COMMAND(remote, "build", "--force-rm", "--tag", image->name,
+	                               "--file", file, directory),
+		.slow = true,
+	};
+
+	TRY(image_require_engine(remote, err));
+	TRY(guard(image, remote, deployment->config, err));
+	remote_log(remote, arena_printf(remote->arena, "Building the image %s", image->name));
+	return errand_run(&builder, remote, err);
+}
+
+int image_obtain(struct image *out, struct remote *remote, const struct deployment *deployment,
+                 const char *name, sbx_error *err)
+{
+	if (deployment->config->dockerfile) {
+		TRY(build(out, remote, deployment, err));
+		return inspect(out, remote, err);
+	}
+	out->name = name;
+	int code = inspect(out, remote, err);
+	if (code != SBX_ENOIMAGE)
+		return code;
+	TRY(image_require_engine(remote, err));
+	TRY(guard(out, remote, deployment->config, err));
+	TRY(pull(out, remote, err));
+	return inspect(out, remote, err);
+}
+
+int image_commit(const struct image *image, struct remote *remote, sbx_error *err)
+{
+	struct arena *arena = remote->arena;
+	AUTO_ERRAND commit = {
+		.action = arena_printf(arena, "commit the container to '%s'", image->name),
+		.argv = REMOTE_COMMAND(
+			remote, "commit",
+			arena_printf(arena, "--change=ENTRYPOINT %s", image->entrypoint),
+			arena_printf(arena, "--change=CMD %s", image->cmd),
+			remote->link->container_id, image->name),
+		.slow = true,
+	};
+
+	return errand_run(&commit, remote, err);
+}
