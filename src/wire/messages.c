@@ -4,7 +4,6 @@
 #include "base/path.h"
 
 #include <signal.h>
-#include <string.h>
 
 enum {
 	HIGHEST_ERRNO = 4095
@@ -66,6 +65,8 @@ void codec_plan(struct codec *codec, void *message)
 	codec_text(codec, &plan->cgroup_parent);
 	codec_strings(codec, &plan->template_argv);
 	codec_strings(codec, &plan->template_env);
+	codec_strings(codec, &plan->template_reads);
+	codec_text(codec, &plan->template_site);
 	codec_bool(codec, &plan->template_preloads);
 }
 
@@ -149,12 +150,8 @@ void codec_failure(struct codec *codec, void *message)
 
 enum place plan_place_of(const struct plan *plan, const char *path)
 {
-	enum place found = PLACE_COUNT;
-
-	for (enum place place = 0; place < PLACE_COUNT; place++)
-		if (path_below(plan->places[place], path) &&
-		    (found == PLACE_COUNT ||
-		     strlen(plan->places[place]) > strlen(plan->places[found])))
-			found = place;
-	return found;
+	for (int place = PLACE_COUNT - 1; place >= 0; place--)
+		if (path_below(plan->places[place], path))
+			return (enum place)place;
+	return PLACE_COUNT;
 }

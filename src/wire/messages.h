@@ -84,6 +84,9 @@ struct plan {
 	/* The interpreter that serves warm commands, if argv is not empty. */
 	struct strings template_argv;
 	struct strings template_env;
+	struct strings
+		template_reads;    /* paths that it would read at start-up, were they a payload's */
+	const char *template_site; /* a directory whose new modules or .pth files it would load */
 	bool template_preloads; /* then failing to import is an error, not a reason to start cold */
 };
 
@@ -158,5 +161,5 @@ void codec_transfer(struct codec *codec, void *transfer);
 void codec_entry(struct codec *codec, void *entry);
 void codec_failure(struct codec *codec, void *failure);
 
-/* The innermost place that holds an absolute path, or PLACE_COUNT. */
+/* The place that holds an absolute path, or PLACE_COUNT. A workspace inside another is not one. */
 enum place plan_place_of(const struct plan *plan, const char *path);

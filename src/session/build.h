@@ -1,0 +1,29 @@
+/* What one sandbox has compiled, so that no source is compiled twice. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/buffer.h"
+
+enum {
+	BUILD_SLOTS = 64
+};
+
+struct build {
+	struct buffer source;
+	sbx_result *result; /* the compiler's; NULL until it has ended by itself */
+	uint64_t last_use;  /* 0 for a slot that was never used */
+};
+
+struct builds {
+	struct build slots[BUILD_SLOTS];
+	uint64_t uses;
+};
+
+/* The slot that has this source, or else the one that has gone unused longest. */
+struct build *builds_find(struct builds *builds, struct bytes source);
+/* The compiler's result, if the slot has one for this source. */
+const sbx_result *build_result(const struct build *build, struct bytes source);
+/* Gives a slot to a source, with no result yet. True if it may still have files of another. */
+bool builds_claim(struct builds *builds, struct build *build, struct bytes source);
+void builds_touch(struct builds *builds, struct build *build);
+void builds_clear(struct builds *builds);

@@ -1,0 +1,127 @@
+/* One sentence on the limit that a command ran into. */
+#include "session/call.h"
+
+#include "base/quantity.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <string.h>
+
+enum {
+	EXAMINED_BYTES = 4096
+};
+
+/* The kernel tells only the payload that a per-process limit was reached, so we go by its last
+ * words. */
+static bool said(const sbx_result *result, const char *const *phrases)
+{
+	const char *tail = buffer_tail(&result->errors, EXAMINED_BYTES);
+
+	for (; *phrases; phrases++)
+		if (strcasestr(tail, *phrases))
+			return true;
+	return false;
+}
+
+#define SAID(result, ...) said(result, (const char *const[]){__VA_ARGS__, NULL})
+
+static const char *of_size(struct arena *arena, const char *what, uint64_t bytes,
+                           const char *option)
+{
+	return arena_printf(arena, "%s of %s; %s raises it.", what,
+	                    quantity_bytes_text(arena, bytes), option);
+}
+
+static const char *of_full_disk(struct arena *arena, const sbx_config *config)
+{
+	if (config->disk_limit_bytes)
+		return of_size(arena, "The sandbox's files reached their limit",
+		               config->disk_limit_bytes, "disk_limit_bytes");
+	if (config->backend->launcher == LAUNCHER_CELL && !config->storage_dir)
+		return "The sandbox's files reached their limit of a quarter of memory; "
+		       "disk_limit_bytes or storage_dir raises it.";
+	return "The disk that holds the sandbox's files is full; delete some, or give it more "
+	       "room.";
+}
+
+static const char *of_termination(sbx_result *result, const sbx_config *config,
+                                  uint64_t output_bytes)
+{
+	struct arena *arena = &result->arena;
+
+	switch (result->outcome.termination) {
+	case SBX_TERMINATION_TIMEOUT:
+		return arena_printf(
+			arena,
+			"The command was stopped at its time limit of %s; timeout raises it.",
+			quantity_ns_text(arena, result->timeout_ns));
+	case SBX_TERMINATION_OUTPUT_LIMIT:
+		return of_size(arena, "The command was stopped at its output limit", output_bytes,
+		               "max_output_bytes");
+	case SBX_TERMINATION_MEMORY_LIMIT:
+		return of_size(arena, "The command was killed at its memory limit",
+		               config->total_memory_bytes, "total_memory_bytes");
+	case SBX_TERMINATION_CPU_LIMIT:
+		return arena_printf(arena,
+		                    "The command was killed at its CPU time limit of %s; "
+		                    "cpu_time_limit raises it.",
+		                    quantity_ns_text(arena, config->limits.cpu_ns));
+	default:
+		return NULL;
+	}
+}
+
+static const char *of_failure(sbx_result *result, const sbx_config *config,
+                              const struct limits *limits)
+{
+	struct arena *arena = &result->arena;
+	uint32_t signal_number = result->outcome.signal_number;
+	bool memory = SAID(result, "MemoryError", "bad_alloc", "out of memory", "cannot allocate",
+	                   "failed to map segment");
+
+	if (SAID(result, "No space left on device") && config->disk_limit_bytes)
+		return of_full_disk(arena, config);
+	if (limits->file_bytes &&
+	    (signal_number == SIGXFSZ || SAID(result, "File too large", "File size limit")))
+		return of_size(arena, "A file reached its size limit", limits->file_bytes,
+		               "file_size_limit");
+	if (limits->address_space_bytes && memory)
+		return of_size(arena, "A process reached its address space limit",
+		               limits->address_space_bytes, "memory_limit_bytes");
+	if (limits->data_bytes && memory)
+		return of_size(arena, "A process reached its memory limit", limits->data_bytes,
+		               "data_limit_bytes");
+	if (limits->open_files && SAID(result, "Too many open files"))
+		return arena_printf(arena,
+		                    "A process reached its limit of %" PRIu64
+		                    " open files; open_files_limit raises it.",
+		                    limits->open_files);
+	if (limits->processes &&
+	    SAID(result, "can't start new thread", "Cannot fork", "fork: retry",
+	         "unable to create native thread", "Resource temporarily unavailable"))
+		return arena_printf(arena,
+		                    "The command may have reached its limit of %" PRIu64
+		                    " processes and threads; process_limit raises it.",
+		                    limits->processes);
+	if (limits->stack_bytes && signal_number == SIGSEGV)
+		return of_size(arena, "A process may have reached its stack limit",
+		               limits->stack_bytes, "stack_limit_bytes");
+	return NULL;
+}
+
+void hint_add(sbx_call *call)
+{
+	const sbx_config *config = call->session->config;
+	sbx_result *result = call->result;
+	uint64_t output_bytes = result->out.size + result->errors.size;
+
+	result->hint = of_termination(result, config, output_bytes);
+	if (!result->hint && result->outcome.disk_full)
+		result->hint = of_full_disk(&result->arena, config);
+	if (!result->hint && result->outcome.oom_killed)
+		result->hint = of_size(&result->arena, "A process was killed at the memory limit",
+		                       config->total_memory_bytes, "total_memory_bytes");
+	if (!result->hint && !result_succeeded(result) &&
+	    result->outcome.termination != SBX_TERMINATION_CANCELLED)
+		result->hint = of_failure(result, config, &call->sandbox->plan.limits);
+}

@@ -1,0 +1,69 @@
+/* The steps that install packages. */
+#include "session/call.h"
+
+#include "base/clock.h"
+#include "screen/screen.h"
+
+enum {
+	INSTALL_TIMEOUT_SECONDS = 600,
+	INSTALL_OUTPUT_BYTES = 64 << 20
+};
+
+static int check_installed(sbx_call *call)
+{
+	const struct sandbox *sandbox = call->sandbox;
+	const sbx_result *result = call->result;
+	bool offline = sandbox->runtime.in_image ? sandbox->config->network == NETWORK_NONE
+	                                         : !sandbox->plan.host_network;
+
+	if (result_succeeded(result))
+		return call->after_install ? call->after_install(call) : 0;
+	if (result->outcome.termination == SBX_TERMINATION_CANCELLED)
+		return call_report_cancelled(call);
+	if (result->outcome.termination == SBX_TERMINATION_TIMEOUT &&
+	    call->request->action == ACTION_INSTALL)
+		return 0;
+	int code = offline ? fail(&call->error, SBX_EINVAL,
+	                          "installing packages needs network=\"host\"")
+	                   : fail(&call->error, SBX_ECOMMAND, "the installer ended with status %u",
+	                          result->outcome.exit_code);
+	result_quote(result, &call->error);
+	return code;
+}
+
+int install_libraries(sbx_call *call, const struct strings *libraries, step_fn then)
+{
+	const struct runtime *runtime = &call->sandbox->runtime;
+	const struct language *language = runtime->config->language;
+	const sbx_request *request = call->request;
+	bool asked = request->action == ACTION_INSTALL;
+	struct command command = {
+		.timeout_ns = asked && request->timeout.given
+	                              ? request->timeout.ns
+	                              : INSTALL_TIMEOUT_SECONDS * NS_PER_SECOND,
+		.output_bytes = INSTALL_OUTPUT_BYTES,
+		.writable = PLACES_OF_COMPILER,
+		.unlimited = true,
+	};
+
+	if (libraries->count == 0)
+		return then ? then(call) : 0;
+	if (!language->install)
+		return fail(&call->error, SBX_ENOINSTALL, "%s has no package installer",
+		            language->name);
+	if (runtime->config->skip_environment_setup)
+		return fail(
+			&call->error, SBX_ENOINSTALL,
+			"there is no environment to install into: skip_environment_setup is on");
+	for (size_t i = 0; i < libraries->count; i++)
+		TRY(screen_check_library(call->session->screen, libraries->items[i], &call->error));
+	language->install(&command, runtime, &call->arena, libraries);
+	call->after_install = then;
+	return command_begin(call, FRAME_RUN, &command, asked ? COMMAND_STREAMED : COMMAND_QUIET,
+	                     check_installed);
+}
+
+int step_install(sbx_call *call)
+{
+	return install_libraries(call, &call->request->libraries, NULL);
+}

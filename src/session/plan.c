@@ -1,0 +1,59 @@
+/* From a config to the plan: the placement's part, the language's, and last the user's variables.
+ */
+#include "session/sandbox.h"
+
+#include "base/path.h"
+#include "language/grants.h"
+
+enum {
+	MAX_ENVIRONMENT_BYTES = 512 << 10
+};
+
+static int add_variables(struct sandbox *sandbox, const struct strings *variables, sbx_error *err)
+{
+	struct plan *plan = &sandbox->plan;
+	size_t total_bytes = 0;
+
+	for (size_t i = 0; i < variables->count; i++)
+		strings_put(&sandbox->arena, &plan->env, variables->items[i]);
+	if (strings_get(variables, "PATH"))
+		plan->path = (struct strings){0};
+	for (size_t i = 0; i < plan->env.count; i++)
+		total_bytes += bytes_of_text(plan->env.items[i]).size;
+	if (total_bytes > MAX_ENVIRONMENT_BYTES)
+		return fail(err, SBX_EINVAL, "env and env_vars can hold 512 KiB in all");
+	return 0;
+}
+
+int sandbox_plan(struct sandbox *sandbox, sbx_error *err)
+{
+	const sbx_config *config = sandbox->config;
+	struct arena *arena = &sandbox->arena;
+	struct runtime *runtime = &sandbox->runtime;
+	struct plan *plan = &sandbox->plan;
+
+	*plan = (struct plan){
+		.version = WIRE_VERSION,
+		.name = arena_printf(arena, "llm-sandbox-%s", path_random_name(arena)),
+		.launcher = config->backend->launcher,
+		.places[PLACE_WORK] = path_normalize(arena, "/", config->workdir),
+		.places[PLACE_TMP] = "/tmp",
+		.seccomp = SECCOMP_OFF,
+	};
+	*runtime = (struct runtime){
+		.arena = arena,
+		.config = config,
+		.plan = plan,
+		.in_image = plan->launcher == LAUNCHER_PLAIN,
+	};
+	strings_add(arena, &plan->env, "PYTHONUNBUFFERED=1");
+	TRY(config->backend->placement->plan(&sandbox->deployment, err));
+	if (!runtime->in_image)
+		TRY(grants_begin(runtime, err));
+	TRY(config->language->prepare(runtime, err));
+	if (!runtime->in_image)
+		TRY(grants_finish(runtime, err));
+	TRY(add_variables(sandbox, &config->env, err));
+	TRY(add_variables(sandbox, &config->env_vars, err));
+	return arena->failed ? fail_memory(err) : 0;
+}
