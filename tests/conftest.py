@@ -88,10 +88,28 @@ def open_session():
         yield opened
 
 
+@pytest.fixture(scope="session")
+def shared_sessions():
+    sessions = {}
+    yield sessions
+    for shared in sessions.values():
+        shared.close()
+
+
 @pytest.fixture
-def session(backend, open_session):
-    """An open Python session on each backend."""
-    return open_session(backend)
+def session(backend, open_session, shared_sessions):
+    """An open Python session with an empty workspace, on each backend.
+
+    Containers are slow to start, so tests share one.
+    """
+    if backend in support.LOCAL_BACKENDS:
+        return open_session(backend)
+    if backend not in shared_sessions:
+        shared_sessions[backend] = SandboxSession(**support.session_keywords(backend))
+    shared = shared_sessions[backend]
+    shared.open()
+    support.output_of(shared.execute_command("chmod -R u+rwx ./* ; find . -mindepth 1 -delete"))
+    return shared
 
 
 @pytest.fixture

@@ -1,0 +1,118 @@
+"""The sandboxes behind the tools: one for a single call, or one kept under a handle."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+
+from .._async import AsyncSandboxSession
+from ..const import SupportedLanguage
+from ..exceptions import ContainerError
+from ..interactive import InteractiveSandboxSession
+from ..session import ArtifactSandboxSession
+from ._settings import Settings
+
+# Calls without a handle that run at once. Others wait, which does not count against their timeout.
+_MAX_SINGLE_CALLS = 8
+PLOTTING_LANGUAGES = (SupportedLanguage.PYTHON, SupportedLanguage.R)
+
+
+@dataclass
+class _Kept:
+    session: AsyncSandboxSession
+    language: SupportedLanguage
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    users: int = 0
+    expiry: asyncio.TimerHandle | None = None
+
+
+class Sandboxes:
+    """Makes sessions under the server's policy, and ends those that sit idle."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._kept: dict[str, _Kept] = {}
+        self._closing: set[asyncio.Task[None]] = set()
+        self._single_calls = asyncio.Semaphore(_MAX_SINGLE_CALLS)
+
+    def __contains__(self, handle: str) -> bool:
+        return handle in self._kept
+
+    def require(self, handle: str) -> None:
+        """Raise unless a sandbox is kept under the handle."""
+        if handle not in self:
+            raise ValueError(f"no sandbox has the handle {handle!r}; it may have expired")
+
+    @asynccontextmanager
+    async def single(self, language: SupportedLanguage) -> AsyncIterator[AsyncSandboxSession]:
+        """Lend a sandbox that is removed afterwards."""
+        async with self._single_calls, self._new_session(language, kept=False) as session:
+            yield session
+
+    @asynccontextmanager
+    async def kept(
+        self, handle: str, language: SupportedLanguage | None
+    ) -> AsyncIterator[AsyncSandboxSession]:
+        """Lend the handle's sandbox, making it if there is none."""
+        kept = self._kept.get(handle) or self._add(handle, language or SupportedLanguage.PYTHON)
+        if language not in (None, kept.language):
+            raise ValueError(
+                f"the handle {handle!r} runs {kept.language}; use another for {language}"
+            )
+        if kept.expiry:
+            kept.expiry.cancel()
+        kept.users += 1
+        broken = False
+        try:
+            async with kept.turn:
+                if self._kept.get(handle) is not kept:
+                    raise ValueError(f"the sandbox of the handle {handle!r} was closed")
+                await kept.session.open()
+                yield kept.session
+        except ContainerError:
+            broken = True
+            raise
+        finally:
+            kept.users -= 1
+            if self._kept.get(handle) is kept:
+                self._schedule_end(handle, broken)
+
+    def drop(self, handle: str) -> None:
+        """Free the handle now, and remove its sandbox in the background."""
+        kept = self._kept.pop(handle)
+        if kept.expiry:
+            kept.expiry.cancel()
+        task = asyncio.create_task(kept.session.close())
+        self._closing.add(task)
+        task.add_done_callback(self._closing.discard)
+
+    async def close(self) -> None:
+        """Remove every sandbox."""
+        for handle in list(self._kept):
+            self.drop(handle)
+        await asyncio.gather(*self._closing)
+
+    def _schedule_end(self, handle: str, broken: bool) -> None:
+        kept = self._kept[handle]
+        if broken or (kept.users == 0 and not kept.session.is_open):
+            self.drop(handle)
+        elif kept.users == 0:
+            loop = asyncio.get_running_loop()
+            kept.expiry = loop.call_later(self._settings.handle_timeout, self.drop, handle)
+
+    def _add(self, handle: str, language: SupportedLanguage) -> _Kept:
+        if len(self._kept) >= self._settings.max_handles:
+            raise ValueError(
+                f"at most {self._settings.max_handles} handles are kept; reuse one of "
+                f"{sorted(self._kept)} or end one with close_sandbox"
+            )
+        self._kept[handle] = _Kept(self._new_session(language, kept=True), language)
+        return self._kept[handle]
+
+    def _new_session(self, language: SupportedLanguage, kept: bool) -> AsyncSandboxSession:
+        interactive = kept and language is SupportedLanguage.PYTHON
+        kind = InteractiveSandboxSession if interactive else ArtifactSandboxSession
+        plotting = language in PLOTTING_LANGUAGES
+        return AsyncSandboxSession(
+            kind(lang=language, enable_plotting=plotting, **self._settings.keywords)
+        )

@@ -1,0 +1,108 @@
+"""The server's policy. It comes from the environment alone, so that no tool call can loosen it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ..const import SandboxBackend
+from ..local.config import LocalSandboxConfig
+
+_LOCAL = (SandboxBackend.NATIVE, SandboxBackend.BUBBLEWRAP, SandboxBackend.NSJAIL)
+_SWITCH_WORDS = {
+    **dict.fromkeys(("true", "1", "yes", "on"), True),
+    **dict.fromkeys(("false", "0", "no", "off"), False),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The keywords of every session, and the server's own limits."""
+
+    keywords: Mapping[str, Any]
+    max_timeout: float
+    max_handles: int
+    handle_timeout: float
+
+
+class _Variables:
+    """Typed access to the environment, where an empty variable is an unset one."""
+
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self._environment = environment
+
+    def text(self, *names: str) -> str | None:
+        """Return the value of a variable that has one or more names."""
+        values = {self._environment.get(name, "").strip() for name in names} - {""}
+        if len(values) > 1:
+            raise ValueError(f"{' and '.join(names)} differ; set only one")
+        return values.pop() if values else None
+
+    def items(self, name: str) -> list[str]:
+        return [item.strip() for item in (self.text(name) or "").split(",") if item.strip()]
+
+    def switch(self, name: str, default: bool = False) -> bool:
+        text = self.text(name)
+        if text and text.lower() not in _SWITCH_WORDS:
+            raise ValueError(f"{name} must be true or false, not {text!r}")
+        return _SWITCH_WORDS[text.lower()] if text else default
+
+    def number(self, *names: str) -> float | None:
+        text = self.text(*names)
+        if text and not (text.replace(".", "", 1).isdecimal() and float(text) > 0):
+            raise ValueError(f"{' or '.join(names)} must be a positive number, not {text!r}")
+        return float(text) if text else None
+
+
+def read_settings(environment: Mapping[str, str]) -> Settings:
+    """Raise `ValueError` for a variable that is malformed or that the backend cannot honour."""
+    variables = _Variables(environment)
+    backend = SandboxBackend(variables.text("BACKEND") or "native")
+    limits = _runtime_configs(variables)
+    keywords: dict[str, Any] = {"backend": backend}
+    if backend in _LOCAL:
+        keywords["sandbox_config"] = _local_config(limits)
+    elif backend is SandboxBackend.KUBERNETES:
+        keywords.update(runtime_configs=limits, kube_namespace=variables.text("NAMESPACE"))
+    else:
+        keywords.update(
+            runtime_configs=limits,
+            commit_container=variables.switch("COMMIT_CONTAINER"),
+            keep_template=variables.switch("KEEP_TEMPLATE", default=True),
+        )
+    return Settings(
+        keywords,
+        max_timeout=variables.number("SANDBOX_MAX_TIMEOUT") or 300,
+        max_handles=int(variables.number("SANDBOX_MAX_HANDLES") or 8),
+        handle_timeout=variables.number("SANDBOX_HANDLE_TIMEOUT") or 1800,
+    )
+
+
+def _runtime_configs(variables: _Variables) -> dict[str, Any]:
+    cpus = variables.number("SANDBOX_CPUS", "SANDBOX_CPU_COUNT")
+    configs = {
+        "network_mode": variables.text("SANDBOX_NETWORK_MODE"),
+        "read_only": variables.switch("SANDBOX_READ_ONLY"),
+        "mem_limit": variables.text("SANDBOX_MEMORY", "SANDBOX_MEM_LIMIT"),
+        "nano_cpus": cpus and round(cpus * 1e9),
+        "cap_drop": variables.items("SANDBOX_CAP_DROP"),
+        "security_opt": variables.items("SANDBOX_SECURITY_OPT"),
+        "privileged": variables.switch("SANDBOX_PRIVILEGED"),
+    }
+    return {name: value for name, value in configs.items() if value}
+
+
+def _local_config(limits: Mapping[str, Any]) -> LocalSandboxConfig:
+    """A local sandbox always has a read-only root, no capabilities and no new privileges."""
+    if "privileged" in limits:
+        raise ValueError("SANDBOX_PRIVILEGED needs a container BACKEND")
+    for option in limits.get("security_opt", ()):
+        if option not in ("no-new-privileges", "no-new-privileges:true", "no-new-privileges=true"):
+            raise ValueError(f"SANDBOX_SECURITY_OPT={option} needs a container BACKEND")
+    network = limits.get("network_mode", "none")
+    if network not in ("none", "host"):
+        raise ValueError(f"SANDBOX_NETWORK_MODE is none or host on this BACKEND, not {network!r}")
+    return LocalSandboxConfig(
+        network=network,
+        total_memory_bytes=limits.get("mem_limit"),
+        cpus=limits["nano_cpus"] / 1e9 if "nano_cpus" in limits else None,
+    )

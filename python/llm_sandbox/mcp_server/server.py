@@ -1,0 +1,58 @@
+"""`llm-sandbox-mcp`: serves MCP on standard input and output. docs/mcp.md has its settings."""
+
+import argparse
+import asyncio
+import importlib.util
+import os
+import sys
+
+from .. import __version__
+from ..exceptions import SandboxError
+from ..session import SandboxSession
+from ._sandboxes import Sandboxes
+from ._settings import Settings, read_settings
+
+
+async def _serve(settings: Settings) -> None:
+    from mcp.server.mcpserver import MCPServer
+
+    from ._tools import Tools
+
+    sandboxes = Sandboxes(settings)
+    tools = Tools(settings, sandboxes)
+    server = MCPServer("llm-sandbox", version=__version__, log_level="WARNING")
+    for tool in (
+        tools.execute_code,
+        tools.put_file,
+        tools.get_file,
+        tools.close_sandbox,
+        tools.get_supported_languages,
+        tools.get_language_details,
+    ):
+        server.add_tool(tool, structured_output=False)
+    server.resource("sandbox://languages", mime_type="application/json")(tools.languages)
+    try:
+        await server.run_stdio_async()
+    finally:
+        await sandboxes.close()
+
+
+def main() -> None:
+    """Serve until the client leaves."""
+    argparse.ArgumentParser(
+        prog="llm-sandbox-mcp",
+        description="Offer sandboxes to an MCP client on standard input and output. The variable "
+        "BACKEND (default: native) and those named SANDBOX_* set the policy.",
+    ).parse_args()
+    if importlib.util.find_spec("mcp") is None:
+        sys.exit("llm-sandbox-mcp: the MCP SDK is missing: pip install 'llm-sandbox-c[mcp]'")
+    try:
+        settings = read_settings(os.environ)
+        SandboxSession(**settings.keywords)  # refuses what the backend cannot honour
+    except (SandboxError, ValueError) as error:
+        sys.exit(f"llm-sandbox-mcp: {error}")
+    asyncio.run(_serve(settings))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,42 @@
+"""The programs of tests/cases give their recorded results."""
+
+import json
+
+import pytest
+
+from llm_sandbox import MissingDependencyError
+from support import ROOT, require
+
+
+def rows(python):
+    return [
+        pytest.param(row, id=row["id"])
+        for path in sorted((ROOT / "tests/cases").glob("*.jsonl"))
+        for row in map(json.loads, path.read_bytes().splitlines())
+        if (row["lang"] == "python") == python
+    ]
+
+
+def check(session, row):
+    result = session.run(row["code"], stdin=row.get("stdin"))
+    assert (result.stdout, result.exit_code) == (row["stdout"], row["exit_code"]), result.stderr
+    for text in row.get("stderr_has", ()):
+        assert text in result.stderr
+    for name, text in row.get("files", {}).items():
+        assert session.read_file(name).decode() == text
+    return result
+
+
+@pytest.mark.parametrize("row", rows(python=True))
+def test_python(backend, session, row):
+    assert check(session, row).warm == (backend == "native")
+
+
+@pytest.mark.backends("native", "bubblewrap", "nsjail")
+@pytest.mark.parametrize("row", rows(python=False))
+def test_other_language(local_backend, open_session, row):
+    try:
+        session = open_session(local_backend, lang=row["lang"])
+    except MissingDependencyError as error:
+        require(False, f"a toolchain: {error}")
+    check(session, row)
