@@ -34,7 +34,7 @@ static int check_attach(const sbx_config *config, const struct container_options
 		return fail(
 			err, SBX_EINVAL,
 			"an existing container keeps its own network and limits: with "
-		        "container_id, "
+			"container_id, "
 			"leave network unset and give runtime_configs only user, environment and "
 			"working_dir");
 	return 0;
@@ -163,26 +163,27 @@ static int rename_container(struct engine *engine, sbx_error *err)
 {
 	struct remote *remote = &engine->remote;
 	const char *id = remote->link->container_id;
-	AUTO_ERRAND rename = {.action = "name the container",
-	                      .argv = REMOTE_COMMAND(remote, "rename", id, engine->options.name)};
+	AUTO_CLIENT_RUN rename = {
+		.action = "name the container",
+		.argv = REMOTE_COMMAND(remote, "rename", id, engine->options.name)};
 
 	TRY(guard_container(remote, id, err));
-	return errand_run(&rename, remote, err);
+	return client_execute(&rename, remote, err);
 }
 
 static int create_container(struct engine *engine, sbx_error *err)
 {
 	struct remote *remote = &engine->remote;
 	const char *profile = engine->options.seccomp_profile;
-	AUTO_ERRAND create = {.action = "create the container",
-	                      .argv = create_command(engine),
-	                      .input = bytes_of_text(profile ? profile : ""),
-	                      .creates = true};
+	AUTO_CLIENT_RUN create = {.action = "create the container",
+	                          .argv = create_command(engine),
+	                          .input = bytes_of_text(profile ? profile : ""),
+	                          .creates = true};
 
 	TRY(guard_container(remote, engine->deployment->plan->name, err));
-	TRY(errand_run(&create, remote, err));
+	TRY(client_execute(&create, remote, err));
 	/* Engines only warn about a limit that their kernel lacks. */
-	if (ERRAND_SAID(&create, "discarded", "not supported and ignored"))
+	if (CLIENT_SAID(&create, "discarded", "not supported and ignored"))
 		return fail(err, SBX_ESANDBOX, "%s cannot enforce runtime_configs: %s",
 		            remote->name, create.said.data);
 	remote->link->container_id = arena_text(remote->arena, buffer_text(&create.output));
@@ -228,10 +229,10 @@ static int copy_agent(struct engine *engine, sbx_error *err)
 	archive_finish(&archive);
 	if (archive.failed)
 		return fail_memory(err);
-	AUTO_ERRAND copy = {.action = "copy the agent into the container",
-	                    .argv = REMOTE_COMMAND(remote, "cp", "-", target),
-	                    .input = {archive.data, archive.size}};
-	return errand_run(&copy, remote, err);
+	AUTO_CLIENT_RUN copy = {.action = "copy the agent into the container",
+	                        .argv = REMOTE_COMMAND(remote, "cp", "-", target),
+	                        .input = {archive.data, archive.size}};
+	return client_execute(&copy, remote, err);
 }
 
 static int start_new(struct engine *engine, sbx_error *err)
@@ -259,7 +260,7 @@ static int attach(struct engine *engine, sbx_error *err)
 {
 	struct remote *remote = &engine->remote;
 	const char *given = engine->deployment->config->container_id;
-	AUTO_ERRAND query = {
+	AUTO_CLIENT_RUN query = {
 		.action = arena_printf(remote->arena, "find the container '%s'", given),
 		.argv = REMOTE_COMMAND(remote, "container", "inspect", "--format={{.Id}}", given),
 	};
@@ -267,7 +268,7 @@ static int attach(struct engine *engine, sbx_error *err)
 	struct strings wrapper = agent_wrapper(engine);
 
 	TRY(image_require_engine(remote, err));
-	TRY(errand_run(&query, remote, err));
+	TRY(client_execute(&query, remote, err));
 	remote->link->container_id = arena_text(remote->arena, buffer_text(&query.output));
 	if (engine->options.user)
 		STRINGS_ADD(remote->arena, &exec, "--user", engine->options.user);
@@ -275,11 +276,12 @@ static int attach(struct engine *engine, sbx_error *err)
 	return remote_deliver(engine->deployment, remote, exec, &wrapper, err);
 }
 
-/* These go over the language's defaults and under env_vars. */
+/* These go over the language's defaults, and under env and env_vars. */
 static void add_environment(const struct engine *engine)
 {
 	struct deployment *deployment = engine->deployment;
-	const struct strings *layers[] = {&engine->options.env, &deployment->config->env_vars};
+	const sbx_config *config = deployment->config;
+	const struct strings *layers[] = {&engine->options.env, &config->env, &config->env_vars};
 
 	for (size_t layer = 0; layer < ARRAY_SIZE(layers); layer++)
 		for (size_t i = 0; i < layers[layer]->count; i++)

@@ -18,9 +18,9 @@ static const char *list_text(struct arena *arena, const json_t *list)
 /* SBX_ENOIMAGE if the engine does not describe it. */
 static int inspect(struct image *image, struct remote *remote, sbx_error *err)
 {
-	AUTO_ERRAND query = {.action = "inspect the image",
-	                     .argv = REMOTE_COMMAND(remote, "image", "inspect", image->name)};
-	int code = errand_run(&query, remote, err);
+	AUTO_CLIENT_RUN query = {.action = "inspect the image",
+	                         .argv = REMOTE_COMMAND(remote, "image", "inspect", image->name)};
+	int code = client_execute(&query, remote, err);
 	json_auto_t *found = json_loads(buffer_text(&query.output), 0, NULL);
 	const char *architecture;
 	json_t *config = NULL;
@@ -46,11 +46,11 @@ static int inspect(struct image *image, struct remote *remote, sbx_error *err)
 
 int image_require_engine(struct remote *remote, sbx_error *err)
 {
-	AUTO_ERRAND query = {
+	AUTO_CLIENT_RUN query = {
 		.action = arena_printf(remote->arena, "reach the %s engine", remote->name),
 		.argv = REMOTE_COMMAND(remote, "version"),
 	};
-	int code = errand_run(&query, remote, err);
+	int code = client_execute(&query, remote, err);
 
 	if (code == SBX_ESANDBOX)
 		error_append(err,
@@ -74,17 +74,17 @@ static int guard(const struct image *image, struct remote *remote, const sbx_con
 
 static int pull(const struct image *image, struct remote *remote, sbx_error *err)
 {
-	AUTO_ERRAND transfer = {
+	AUTO_CLIENT_RUN transfer = {
 		.action = arena_printf(remote->arena, "pull the image '%s'", image->name),
 		.argv = REMOTE_COMMAND(remote, "pull", image->name),
 		.slow = true,
 	};
 
 	remote_log(remote, arena_printf(remote->arena, "Pulling the image %s", image->name));
-	int code = errand_run(&transfer, remote, err);
+	int code = client_execute(&transfer, remote, err);
 	if (code != SBX_ESANDBOX)
 		return code;
-	bool absent = ERRAND_SAID(&transfer, "manifest unknown", "name unknown", "not found",
+	bool absent = CLIENT_SAID(&transfer, "manifest unknown", "name unknown", "not found",
 	                          "does not exist");
 	return fail(err, absent ? SBX_ENOIMAGE : SBX_EPULL, "cannot %s: %s", transfer.action,
 	            buffer_text(&transfer.said));
@@ -120,7 +120,7 @@ static int build(struct image *image, struct remote *remote, const struct deploy
 	if (!directory || !path_exists(file) || path_is_directory(file))
 		return fail(err, SBX_EINVAL, "dockerfile: '%s' is not a file", given);
 	image->name = built_name(deployment, directory);
-	AUTO_ERRAND builder = {
+	AUTO_CLIENT_RUN builder = {
 		.action = arena_printf(remote->arena, "build '%s'", given),
 		.argv = REMOTE_COMMAND(remote, "build", "--force-rm", "--tag", image->name,
 	                               "--file", file, directory),
@@ -130,7 +130,7 @@ static int build(struct image *image, struct remote *remote, const struct deploy
 	TRY(image_require_engine(remote, err));
 	TRY(guard(image, remote, deployment->config, err));
 	remote_log(remote, arena_printf(remote->arena, "Building the image %s", image->name));
-	return errand_run(&builder, remote, err);
+	return client_execute(&builder, remote, err);
 }
 
 int image_obtain(struct image *out, struct remote *remote, const struct deployment *deployment,
@@ -153,7 +153,7 @@ int image_obtain(struct image *out, struct remote *remote, const struct deployme
 int image_commit(const struct image *image, struct remote *remote, sbx_error *err)
 {
 	struct arena *arena = remote->arena;
-	AUTO_ERRAND commit = {
+	AUTO_CLIENT_RUN commit = {
 		.action = arena_printf(arena, "commit the container to '%s'", image->name),
 		.argv = REMOTE_COMMAND(
 			remote, "commit",
@@ -163,5 +163,5 @@ int image_commit(const struct image *image, struct remote *remote, sbx_error *er
 		.slow = true,
 	};
 
-	return errand_run(&commit, remote, err);
+	return client_execute(&commit, remote, err);
 }

@@ -56,21 +56,21 @@ static int create_pod(struct cluster *cluster, sbx_error *err)
 {
 	struct remote *remote = &cluster->remote;
 	const char *name = cluster->pod.name;
-	AUTO_ERRAND create = {.action = "create the pod",
-	                      .argv = REMOTE_COMMAND(remote, "create", "--filename=-"),
-	                      .input = bytes_of_text(cluster->pod.manifest),
-	                      .creates = true};
-	AUTO_ERRAND watch = {.action = "start the pod",
-	                     .argv = REMOTE_COMMAND(remote, "get", "pod", name, "--watch",
-	                                            "--output=jsonpath={.status}{\"\\n\"}"),
-	                     .on_line = take_status,
-	                     .context = cluster};
+	AUTO_CLIENT_RUN create = {.action = "create the pod",
+	                          .argv = REMOTE_COMMAND(remote, "create", "--filename=-"),
+	                          .input = bytes_of_text(cluster->pod.manifest),
+	                          .creates = true};
+	AUTO_CLIENT_RUN watch = {.action = "start the pod",
+	                         .argv = REMOTE_COMMAND(remote, "get", "pod", name, "--watch",
+	                                                "--output=jsonpath={.status}{\"\\n\"}"),
+	                         .on_line = take_status,
+	                         .context = cluster};
 
 	remote->remove_sandbox = REMOTE_COMMAND(remote, "delete", "pod", name, "--wait=false",
 	                                        "--grace-period=1", "--ignore-not-found");
 	TRY(remote_guard(remote, err));
-	TRY(errand_run(&create, remote, err));
-	return errand_run(&watch, remote, err);
+	TRY(client_execute(&create, remote, err));
+	return client_execute(&watch, remote, err);
 }
 
 static int start_agent(struct cluster *cluster, struct deployment *deployment, sbx_error *err)

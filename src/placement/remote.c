@@ -148,11 +148,12 @@ void remote_explain(struct remote *remote, sbx_error *err)
 
 static int remove_sandbox(struct remote *remote, sbx_error *err)
 {
-	AUTO_ERRAND removal = {.action = "remove the container", .argv = remote->remove_sandbox};
-	int code = errand_run(&removal, remote, err);
+	AUTO_CLIENT_RUN removal = {.action = "remove the container",
+	                           .argv = remote->remove_sandbox};
+	int code = client_execute(&removal, remote, err);
 
 	/* A container whose agent has exited removes itself. */
-	return ERRAND_SAID(&removal, "no such container", "already in progress") ? 0 : code;
+	return CLIENT_SAID(&removal, "no such container", "already in progress") ? 0 : code;
 }
 
 int remote_end(struct remote *remote, sbx_error *err)
@@ -165,10 +166,11 @@ int remote_end(struct remote *remote, sbx_error *err)
 	int code = owned ? remove_sandbox(remote, connected ? err : NULL) : 0;
 	placement_disconnect(remote->link, owned ? 0 : DETACH_GRACE_MS);
 	if (remote->remove_image.count > 0) {
-		AUTO_ERRAND removal = {.action = "remove the image", .argv = remote->remove_image};
+		AUTO_CLIENT_RUN removal = {.action = "remove the image",
+		                           .argv = remote->remove_image};
 
 		/* The engine refuses while another container uses the image, which is right. */
-		errand_run(&removal, remote, NULL);
+		client_execute(&removal, remote, NULL);
 	}
 	dismiss_keeper(remote);
 	close_fd(&remote->stderr_fd);

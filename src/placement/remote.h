@@ -36,7 +36,7 @@ struct remote {
 };
 
 /* One run of the client. */
-struct errand {
+struct client_run {
 	const char *action; /* completes "cannot ..." */
 	struct strings argv;
 	struct bytes input;
@@ -50,14 +50,14 @@ struct errand {
 	struct buffer said;   /* the end of standard error, and of the log */
 };
 
-#define AUTO_ERRAND __attribute__((cleanup(errand_free))) struct errand
+#define AUTO_CLIENT_RUN __attribute__((cleanup(client_run_free))) struct client_run
 
-void errand_free(struct errand *errand);
+void client_run_free(struct client_run *run);
 /* SBX_ESANDBOX, quoting the client, if it fails; or SBX_ECANCELLED. */
-int errand_run(struct errand *errand, const struct remote *remote, sbx_error *err);
+int client_execute(struct client_run *run, const struct remote *remote, sbx_error *err);
 /* Whether the client said any of these, in any letter case. */
-#define ERRAND_SAID(errand, ...) errand_said(errand, (const char *const[]){__VA_ARGS__, NULL})
-bool errand_said(const struct errand *errand, const char *const *phrases);
+#define CLIENT_SAID(run, ...) client_said(run, (const char *const[]){__VA_ARGS__, NULL})
+bool client_said(const struct client_run *run, const char *const *phrases);
 
 /* Finds the client on PATH, or fails with SBX_EMISSING. Either way, remote_end() must follow. */
 int remote_begin(struct remote *remote, struct deployment *deployment, const char *client,

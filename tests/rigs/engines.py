@@ -7,11 +7,12 @@ To use engines of your own, name them, and an image there with Python and images
     LLM_SANDBOX_TEST_KUBERNETES   a kubeconfig file
     LLM_SANDBOX_TEST_IMAGE        the image
 
-Otherwise root gets a private engine, enclosed by enclose.sh, which starts on first use and ends with
-this process. An engine that is not named here is never touched.
+Otherwise root gets a private engine, enclosed by enclose.sh, which starts on first use and ends
+with this process. An engine that is not named here is never touched.
 """
 
 import atexit
+import json
 import os
 import resource
 import shlex
@@ -123,9 +124,18 @@ def start_podman(engine):
         runtime = "runc"
         """
     )
+    (state / "registries.conf").write_text(
+        '[[registry]]\nlocation = "localhost:5000"\ninsecure = true\n'
+    )
     storage = [f"--root={state}/data", "--runroot=/run/podman-storage", "--storage-driver=overlay"]
     service = ["system", "service", "--time=0", engine.address]
-    engine.start(program("podman"), *storage, *service, CONTAINERS_CONF=state / "containers.conf")
+    engine.start(
+        program("podman"),
+        *storage,
+        *service,
+        CONTAINERS_CONF=state / "containers.conf",
+        CONTAINERS_REGISTRIES_CONF=state / "registries.conf",
+    )
     serve_images(engine, "podman", "--url", engine.address)
 
 
@@ -198,10 +208,31 @@ def session_keywords(backend):
     return {"backend": backend, "image": image}
 
 
+def client(backend, *arguments, **options):
+    """Runs the backend's own command-line client, and returns what it printed."""
+    session_keywords(backend)
+    name = "kubectl" if backend == "kubernetes" else backend
+    return run(name, *arguments, timeout=120, **options).strip()
+
+
+def sandboxes(backend):
+    """The ids of the containers, or the names of the pods that are not on their way out."""
+    if backend != "kubernetes":
+        return set(client(backend, "ps", "--all", "--quiet", "--no-trunc").split())
+    pods = json.loads(client(backend, "get", "pods", "--output=json"))["items"]
+    return {pod["metadata"]["name"] for pod in pods if "deletionTimestamp" not in pod["metadata"]}
+
+
+def stop(backend):
+    """Ends a private engine. The next test that needs one starts another."""
+    _running.pop(backend).stop()
+
+
 def stop_all(owner):
     # A test's forked child must leave the engines to its parent.
-    while _running and os.getpid() == owner:
-        _running.popitem()[1].stop()
+    if os.getpid() == owner:
+        for backend in list(_running):
+            stop(backend)
 
 
 atexit.register(stop_all, os.getpid())
