@@ -51,9 +51,10 @@ else
       entries += entry
     endif
   endforeach
+  programs = [agent_exe, cli_exe, serve_exe]
   custom_target(
     'package-links',
-    command: [find_program('ln'), '-sfr', '-t', '@OUTDIR@', entries, agent_exe, cli_exe],
+    command: [find_program('ln'), '-sfr', '-t', '@OUTDIR@', entries, programs],
     output: 'links.stamp',
     capture: true,
     build_by_default: true,
