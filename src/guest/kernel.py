@@ -1,0 +1,185 @@
+"""The first process of an interactive session, which outlives the interpreters that run its cells.
+
+    kernel.py KERNEL_TYPE HISTORY_SIZE [PLOT_DIRECTORY]
+
+This warden runs no cell. It passes each to the worker, signals the worker when the agent says so,
+and puts the standby in its place when it dies. Its standard input is a packet socket to the agent;
+src/agent/resident.c has the other end.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import select
+import signal
+import socket
+import sys
+
+# Under PYTHONSAFEPATH the interpreter does not do this.
+HERE = os.path.dirname(os.path.realpath(__file__))
+sys.path.insert(0, HERE)
+
+import kernel_worker  # noqa: E402
+from kernel_worker import FINISHED, STANDBY, close_all, receive, send  # noqa: E402
+
+RUN, INTERRUPT, KILL = b"r", b"i", b"k"
+READY, ROLLED_BACK = b"R", b"B"
+NO_IPYTHON_STATUS = 69
+
+
+def signal_group(leader: int, number: int) -> None:
+    for kill in (os.killpg, os.kill):
+        with contextlib.suppress(OSError):
+            return kill(leader, number)
+
+
+class Warden:
+    def __init__(self, agent: socket.socket) -> None:
+        self.agent = agent
+        self.link, self.worker_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        self.worker_end.setblocking(False)
+        self.promotion, self.promote = os.pipe()
+        self.worker = self.standby = 0
+        self.ready = self.running = self.killed = False
+
+    def start_worker(self) -> bool:
+        """True in the worker."""
+        self.worker = os.fork()
+        if self.worker:
+            return False
+        os.setpgid(0, 0)
+        self.agent.close()
+        self.link.close()
+        os.close(self.promote)
+        return True
+
+    def serve(self) -> None:
+        deaths, notify = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        signal.set_wakeup_fd(notify, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        self.link.setblocking(False)
+        self.reap()
+        while True:
+            readable = select.select([self.agent.fileno(), self.link.fileno(), deaths], [], [])[0]
+            self.hear_worker()
+            if deaths in readable:
+                os.read(deaths, 4096)
+                self.reap()
+            if self.agent.fileno() in readable:
+                self.hear_agent()
+
+    def hear_worker(self) -> None:
+        """What a worker says after the decision to kill it does not count."""
+        while message := receive(self.link):
+            kind, value, _ = message
+            if kind == STANDBY and self.killed and self.standby:
+                signal_group(value, signal.SIGKILL)
+            elif kind == STANDBY:
+                self.standby = value
+                if not self.ready:
+                    self.ready = True
+                    send(self.agent, READY)
+            elif kind == FINISHED and not self.killed:
+                self.report(FINISHED, value)
+                if self.standby:
+                    signal_group(self.standby, signal.SIGKILL)
+                self.standby = 0
+
+    def hear_agent(self) -> None:
+        kind, _, fds = receive(self.agent) or sys.exit(0)
+        if kind == RUN:
+            self.running = True
+            send(self.link, RUN, fds=fds)
+            close_all(fds)
+        elif not self.running:
+            return
+        elif unstarted := receive(self.worker_end):
+            close_all(unstarted[2])
+            self.report(FINISHED, 128 + signal.SIGINT)
+        elif kind == INTERRUPT:
+            signal_group(self.worker, signal.SIGINT)
+        elif kind == KILL:
+            self.killed = True
+            signal_group(self.worker, signal.SIGKILL)
+
+    def report(self, kind: bytes, value: int) -> None:
+        if self.running:
+            send(self.agent, kind, value)
+        self.running = False
+
+    def reap(self) -> None:
+        """The agent made this process a subreaper, so orphans come here, the standby among them."""
+        while True:
+            pid, status = os.waitpid(-1, os.WNOHANG)
+            if not pid:
+                return
+            if pid == self.worker:
+                self.replace_worker(status)
+
+    def standby_lives(self) -> bool:
+        try:
+            return self.standby > 0 and os.waitpid(self.standby, os.WNOHANG)[0] == 0
+        except ChildProcessError:
+            return False
+
+    def replace_worker(self, status: int) -> None:
+        self.hear_worker()
+        if not self.standby_lives():
+            end_like(status)
+        with contextlib.suppress(OSError):
+            os.killpg(self.worker, signal.SIGKILL)
+        # A cell that the dead worker had not taken is left for the next.
+        if not select.select([self.worker_end], [], [], 0)[0]:
+            self.report(ROLLED_BACK, status)
+        self.worker, self.standby, self.killed = self.standby, 0, False
+        os.write(self.promote, b"!")
+
+
+def end_like(status: int) -> None:
+    if os.WIFSIGNALED(status):
+        with contextlib.suppress(OSError):
+            signal.signal(os.WTERMSIG(status), signal.SIG_DFL)
+        os.kill(os.getpid(), os.WTERMSIG(status))
+    os._exit(os.WEXITSTATUS(status))
+
+
+def make_shell(kernel_type: str, history_size: int) -> kernel_worker.Shell:
+    import kernel_cells
+
+    if kernel_type != "python":
+        try:
+            import kernel_ipython
+        except ImportError as error:
+            if kernel_type == "ipython":
+                print(error, file=sys.stderr)
+                os._exit(NO_IPYTHON_STATUS)
+        else:
+            return kernel_ipython.IPythonShell(history_size)
+    return kernel_cells.PlainShell(history_size)
+
+
+def hide_own_modules() -> None:
+    """Cells import from the workspace, where a module may have one of these names."""
+    sys.path[:] = [os.getcwd(), *(entry for entry in sys.path if entry != HERE)]
+    sys.argv[:] = [""]
+    for name in ("plots", "kernel_worker", "kernel_cells", "kernel_ipython"):
+        sys.modules.pop(name, None)
+
+
+def main(kernel_type: str, history_size: str, plot_directory: str = "") -> None:
+    warden = Warden(socket.socket(fileno=os.dup(0)))
+    kernel_worker.empty_descriptor(0)
+    if not warden.start_worker():
+        warden.serve()
+    shell = make_shell(kernel_type, int(history_size))
+    if plot_directory:
+        import plots
+
+        plots.install(plot_directory)
+    hide_own_modules()
+    kernel_worker.Worker(shell, warden.worker_end, warden.promotion).serve()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
