@@ -1,14 +1,9 @@
 /* Between the library's bytes and Jansson's values. */
 #pragma once
 
+#include "base/json.h"
 #include "llm_sandbox.h"
 
-#include <jansson.h>
-
-/* A string of any bytes: what is not UTF-8 becomes U+FFFD. NULL when out of memory. */
-json_t *json_of_bytes(const char *data, size_t size);
-/* The same for a C string, or null for NULL. */
-json_t *json_of_text(const char *text);
 /* A measurement, or null for the negative value that means unknown. */
 json_t *json_of_seconds(double seconds);
 /* One of a result's streams: `getter` is sbx_result_stdout or sbx_result_stderr. */

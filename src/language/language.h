@@ -73,6 +73,8 @@ void runtime_add_file(struct runtime *runtime, const char *path, enum file_kind 
                       struct bytes content);
 /* Has the agent write the file of src/guest with this name, and returns its path inside. */
 const char *runtime_add_guest(struct runtime *runtime, const char *name);
+/* The content of a file that src/guest/meson.build lists. */
+struct bytes guest_content(const char *name);
 /* A default, which the user's `env` can override. */
 void runtime_set_env(struct runtime *runtime, const char *key, const char *value);
 /* Puts a directory on PATH, after those added before and ahead of the system's. */

@@ -38,6 +38,12 @@ struct grant {
 	bool chosen; /* the user asked for it, so it is an error if the payload cannot read it */
 };
 
+/* Who the payload is in a local sandbox. */
+enum {
+	PAYLOAD_ID = 1000
+};
+#define PAYLOAD_HOSTNAME "sandbox"
+
 enum file_kind {
 	FILE_PLAIN,
 	FILE_PROGRAM,

@@ -1,0 +1,313 @@
+/* Turning host paths into read-only grants, together with the links that lead to them. */
+#include "language/grants.h"
+
+#include "base/fd.h"
+#include "base/path.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define OWN_DIR "/.sandbox"
+
+enum {
+	MAX_LINKS = 40
+};
+
+/* Each is granted where the host has it. */
+static const char *const common_paths[] = {
+	/* The dynamic loader and what it loads */
+	"/lib",
+	"/lib64",
+	"/usr/lib",
+	"/usr/lib64",
+	"/etc/ld.so.cache",
+	/* Public certificates, without the private keys beside them */
+	"/etc/ssl/certs",
+	"/etc/ssl/cert.pem",
+	"/etc/ssl/openssl.cnf",
+	"/etc/pki/tls/certs",
+	"/etc/pki/tls/cert.pem",
+	"/etc/pki/ca-trust/extracted",
+	"/etc/crypto-policies",
+	/* Text in plots */
+	"/etc/fonts",
+	"/var/cache/fontconfig",
+	/* Tables that standard libraries read */
+	"/etc/services",
+	"/etc/protocols",
+	"/etc/os-release",
+};
+
+static const char *const prefix_parts[] = {"bin", "lib", "lib64", "libexec", "include"};
+/* conda's own prefix also holds other environments and .condarc, which may have tokens. */
+static const char *const conda_parts[] = {
+	"share", "ssl", "fonts", "etc/fonts", "x86_64-conda-linux-gnu", "aarch64-conda-linux-gnu"};
+
+static bool is_kernels(const char *path)
+{
+	return path_overlaps("/proc", path) || path_overlaps("/sys", path) ||
+	       (path_overlaps("/dev", path) && !path_below("/dev/shm", path));
+}
+
+/* Nothing of the host is mounted where the sandbox has a directory of its own. */
+static bool is_taken(const struct plan *plan, const char *path)
+{
+	for (size_t place = 0; place < PLACE_COUNT; place++)
+		if (path_below(plan->places[place], path))
+			return true;
+	return path_below(OWN_DIR, path) || path_below("/dev", path);
+}
+
+static bool is_too_broad(struct arena *arena, const char *real)
+{
+	static const char *const never[] = {"/etc", "/tmp", "/root", "/home", "/var", "/run"};
+	const char *home = getenv("HOME");
+
+	home = home ? path_resolve(arena, home) : NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(never); i++)
+		if (strcmp(real, never[i]) == 0)
+			return true;
+	return is_kernels(real) || strcmp(path_parent(arena, real), "/home") == 0 ||
+	       (home && path_below(real, home));
+}
+
+static void add_grant(struct runtime *runtime, const char *target, const char *source, bool chosen)
+{
+	struct plan *plan = runtime->plan;
+	struct grant *grant = ARENA_PUSH(runtime->arena, plan->grants, plan->grant_count);
+
+	if (grant)
+		*grant = (struct grant){target, source, chosen};
+}
+
+/* Repeats each link on the way to `path` inside the sandbox. False if one has no room there. */
+static bool add_links(struct runtime *runtime, const char *path)
+{
+	struct arena *arena = runtime->arena;
+	const char *walked = "/";
+	bool complete = true;
+
+	for (int links = 0; *(path += strspn(path, "/")) && links < MAX_LINKS;) {
+		size_t size = strcspn(path, "/");
+		const char *next = path_normalize(arena, walked, arena_copy(arena, path, size));
+		const char *text = path_read_link(arena, AT_FDCWD, next);
+
+		path += size;
+		if (!text) {
+			walked = next;
+			continue;
+		}
+		if (is_taken(runtime->plan, next))
+			complete = false;
+		else
+			runtime_add_file(runtime, next, FILE_LINK, bytes_of_text(text));
+		walked = text[0] == '/' ? "/" : walked;
+		path = arena_printf(arena, "%s%s", text, path);
+		links++;
+	}
+	return complete;
+}
+
+const char *runtime_grant(struct runtime *runtime, const char *host_path)
+{
+	struct arena *arena = runtime->arena;
+	const char *real = path_resolve(arena, host_path);
+
+	if (!real || is_too_broad(arena, real))
+		return NULL;
+	if (is_taken(runtime->plan, real)) {
+		const char *moved = arena_printf(arena, OWN_DIR "/host%s", real);
+
+		add_grant(runtime, moved, real, false);
+		return moved;
+	}
+	add_grant(runtime, real, real, false);
+	return add_links(runtime, host_path) && !strstr(host_path, "/..") ? host_path : real;
+}
+
+static void grant_parts(struct runtime *runtime, const char *prefix, const char *const *parts,
+                        size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		runtime_grant(runtime, arena_printf(runtime->arena, "%s/%s", prefix, parts[i]));
+}
+
+const char *runtime_grant_prefix(struct runtime *runtime, const char *host_prefix)
+{
+	struct arena *arena = runtime->arena;
+	const char *real = path_resolve(arena, host_prefix);
+
+	if (!real)
+		return NULL;
+	grant_parts(runtime, real, prefix_parts, ARRAY_SIZE(prefix_parts));
+	if (path_exists(arena_printf(arena, "%s/conda-meta", real)))
+		grant_parts(runtime, real, conda_parts, ARRAY_SIZE(conda_parts));
+	if (is_taken(runtime->plan, real))
+		return arena_printf(arena, OWN_DIR "/host%s", real);
+	return add_links(runtime, host_prefix) && !strstr(host_prefix, "/..") ? host_prefix : real;
+}
+
+/* A file that is named for itself, wherever on the host it really lies. */
+static void grant_file_as_named(struct runtime *runtime, const char *path)
+{
+	const char *real = path_resolve(runtime->arena, path);
+
+	if (real && !path_is_directory(real))
+		add_grant(runtime, path, real, false);
+}
+
+static bool is_default(const char *path)
+{
+	const char *item;
+
+	for (size_t i = 0; (item = sbx_config_default_item("read_only_paths", i)); i++)
+		if (strcmp(item, path) == 0)
+			return true;
+	return false;
+}
+
+static int check_choice(const char *option, const char *given, const char *real, sbx_error *err)
+{
+	if (!real)
+		return fail_errno(err, SBX_EINVAL, "%s: find '%s'", option, given);
+	if (is_kernels(real))
+		return fail(err, SBX_EINVAL,
+		            "%s cannot grant '%s': it exposes the host's /proc, /sys or /dev",
+		            option, real);
+	return 0;
+}
+
+static int grant_chosen_path(struct runtime *runtime, const char *given, sbx_error *err)
+{
+	const char *path = path_normalize(runtime->arena, "/", given);
+	const char *real = path_resolve(runtime->arena, path);
+
+	if (!real && is_default(path))
+		return 0;
+	TRY(check_choice("read_only_paths", path, real, err));
+	if (is_taken(runtime->plan, path) || is_taken(runtime->plan, real) ||
+	    !add_links(runtime, path))
+		return fail(err, SBX_EINVAL,
+		            "read_only_paths: '%s' leads into the workspace or /tmp, which are the "
+		            "sandbox's own; read_only_mounts can show it at another path",
+		            path);
+	add_grant(runtime, real, real, true);
+	return 0;
+}
+
+static int grant_chosen_mount(struct runtime *runtime, const char *inside, const char *host,
+                              sbx_error *err)
+{
+	const char *target = path_normalize(runtime->arena, "/", inside);
+	const char *real = path_resolve(runtime->arena, host);
+
+	TRY(check_choice("read_only_mounts", host, real, err));
+	if (is_taken(runtime->plan, target))
+		return fail(err, SBX_EINVAL,
+		            "read_only_mounts: '%s' lies in the workspace, where the payload could "
+		            "move it; choose a path such as /data",
+		            target);
+	add_grant(runtime, target, real, true);
+	return 0;
+}
+
+int grants_begin(struct runtime *runtime, sbx_error *err)
+{
+	const sbx_config *config = runtime->config;
+	const struct strings *mounts = &config->read_only_mounts;
+
+	for (size_t i = 0; i < config->read_only_paths.count; i++)
+		TRY(grant_chosen_path(runtime, config->read_only_paths.items[i], err));
+	for (size_t i = 0; i + 1 < mounts->count; i += 2)
+		TRY(grant_chosen_mount(runtime, mounts->items[i], mounts->items[i + 1], err));
+	for (size_t i = 0; i < ARRAY_SIZE(common_paths); i++)
+		runtime_grant(runtime, common_paths[i]);
+	if (runtime->plan->host_network)
+		grant_file_as_named(runtime, "/etc/resolv.conf");
+	if (config->shared_env_source) {
+		runtime->shared_env = OWN_DIR "/shared";
+		add_grant(runtime, runtime->shared_env, config->shared_env_source, true);
+	}
+	return 0;
+}
+
+static int compare_grants(const void *left, const void *right)
+{
+	const struct grant *a = left, *b = right;
+	int order = strcmp(a->target, b->target);
+
+	return order ? order : b->chosen - a->chosen;
+}
+
+/* The innermost of the first `count` grants that holds `path`. */
+static const struct grant *find_cover(const struct grant *grants, size_t count, const char *path)
+{
+	while (count-- > 0)
+		if (path_below(grants[count].target, path))
+			return &grants[count];
+	return NULL;
+}
+
+static int check_grant(const struct runtime *runtime, const struct grant *grant, sbx_error *err)
+{
+	const struct plan *plan = runtime->plan;
+
+	if (path_below(grant->target, plan->places[PLACE_WORK]))
+		return fail(err, SBX_EINVAL,
+		            "workdir '%s' lies in '%s', which is read-only in the sandbox; choose "
+		            "another, such as /sandbox",
+		            plan->places[PLACE_WORK], grant->target);
+	if (*plan->storage_dir && path_below(grant->source, plan->storage_dir))
+		return fail(err, SBX_EINVAL,
+		            "'%s' cannot be granted: it holds the storage of sandboxes, '%s'; set "
+		            "storage_dir to another directory",
+		            grant->source, plan->storage_dir);
+	return 0;
+}
+
+/* What the runtime needs gives way to what the user mounted there. */
+static bool is_redundant(struct arena *arena, const struct grant *grant, const struct grant *cover)
+{
+	if (!cover)
+		return false;
+	const char *shown =
+		path_normalize(arena, cover->source, path_below(cover->target, grant->target));
+	return !grant->chosen || strcmp(shown, grant->source) == 0;
+}
+
+static void drop_covered_files(struct plan *plan)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < plan->file_count; i++) {
+		bool needed = !find_cover(plan->grants, plan->grant_count, plan->files[i].path);
+
+		for (size_t earlier = 0; needed && earlier < kept; earlier++)
+			needed = strcmp(plan->files[earlier].path, plan->files[i].path) != 0;
+		if (needed)
+			plan->files[kept++] = plan->files[i];
+	}
+	plan->file_count = kept;
+}
+
+int grants_finish(struct runtime *runtime, sbx_error *err)
+{
+	struct plan *plan = runtime->plan;
+	size_t kept = 0;
+
+	if (runtime->arena->failed)
+		return fail_memory(err);
+	qsort(plan->grants, plan->grant_count, sizeof(*plan->grants), compare_grants);
+	for (size_t i = 0; i < plan->grant_count; i++) {
+		const struct grant grant = plan->grants[i];
+
+		if (is_redundant(runtime->arena, &grant,
+		                 find_cover(plan->grants, kept, grant.target)))
+			continue;
+		TRY(check_grant(runtime, &grant, err));
+		plan->grants[kept++] = grant;
+	}
+	plan->grant_count = kept;
+	drop_covered_files(plan);
+	return 0;
+}

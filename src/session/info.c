@@ -1,0 +1,73 @@
+/* Describing an open session. */
+#include "session/session.h"
+
+#include "base/json.h"
+
+static json_t *amount(uint64_t value)
+{
+	return value ? json_integer((json_int_t)value) : json_null();
+}
+
+static json_t *fraction(uint64_t value, double unit)
+{
+	return value ? json_real((double)value / unit) : json_null();
+}
+
+static json_t *describe_limits(const sbx_config *config, const struct plan *plan)
+{
+	const struct limits *limits = &plan->limits;
+
+	return json_pack("{so so so so so so so so so so so so}", "max_output_bytes",
+	                 amount(config->max_output_bytes), "max_artifact_bytes",
+	                 amount(config->max_artifact_bytes), "memory_limit_bytes",
+	                 amount(limits->address_space_bytes), "data_limit_bytes",
+	                 amount(limits->data_bytes), "stack_limit_bytes",
+	                 amount(limits->stack_bytes), "file_size_limit", amount(limits->file_bytes),
+	                 "cpu_time_limit", fraction(limits->cpu_ns, 1e9), "open_files_limit",
+	                 amount(limits->open_files), "process_limit", amount(limits->processes),
+	                 "total_memory_bytes", amount(plan->total_memory_bytes), "cpus",
+	                 fraction(plan->millicpus, 1e3), "disk_limit_bytes",
+	                 amount(plan->disk_bytes));
+}
+
+static json_t *describe_grants(const struct plan *plan)
+{
+	json_t *grants = json_array();
+
+	for (size_t i = 0; i < plan->grant_count; i++)
+		json_array_append_new(grants, json_of_text(plan->grants[i].target));
+	return grants;
+}
+
+static json_t *describe(const sbx_config *config, const struct sandbox *sandbox)
+{
+	static const char *const networks[] = {
+		[NETWORK_DEFAULT] = "default", [NETWORK_NONE] = "none", [NETWORK_HOST] = "host"};
+	static const char *const filters[] = {[SECCOMP_ALLOWLIST] = "allowlist",
+	                                      [SECCOMP_DENYLIST] = "denylist",
+	                                      [SECCOMP_OFF] = "off"};
+	const struct readiness *readiness = &sandbox->readiness;
+	const struct plan *plan = &sandbox->plan;
+	bool local = !sandbox->runtime.in_image;
+
+	return json_pack("{ss ss so so ss so so ss? sb sb so so}", "backend", config->backend->name,
+	                 "lang", config->language->name, "runtime",
+	                 json_of_text(sandbox->runtime.executable), "workdir",
+	                 json_of_text(plan->places[PLACE_WORK]), "network",
+	                 networks[local && !plan->host_network ? NETWORK_NONE : config->network],
+	                 "grants", describe_grants(plan), "limits", describe_limits(config, plan),
+	                 "seccomp", local ? filters[plan->seccomp] : NULL, "landlock",
+	                 readiness->landlock_abi > 0, "warm", readiness->warm, "cold_reason",
+	                 json_of_text(*readiness->cold_reason ? readiness->cold_reason : NULL),
+	                 "container_id", json_of_text(sandbox->deployment.link.container_id));
+}
+
+int sbx_session_info(char **out, sbx_session *session, sbx_error *err)
+{
+	TRY(session_check_owner(session, err));
+	LOCKED(&session->lock);
+	TRY(session_check_open(session, err));
+	json_auto_t *info = describe(session->config, session->sandbox);
+	*out = info ? json_dumps(info, JSON_REAL_PRECISION(12)) : NULL;
+	return *out ? 0 : fail_memory(err);
+}
