@@ -1,0 +1,52 @@
+/* A cell, from the agent's side: one command's fresh process tree, whichever launcher made it. */
+#pragma once
+
+#include "agent/cell/protocol.h"
+#include "wire/messages.h"
+
+struct agent;
+
+struct cell_kind {
+	uint32_t writable; /* PLACE_BITs */
+	bool unlimited, warm;
+};
+
+enum cell_state {
+	CELL_BUILDING,
+	CELL_BARE,
+	CELL_ARMED
+};
+
+struct cell {
+	enum cell_state state;
+	struct cell_kind kind; /* all but `writable` is settled by arming */
+	int control_fd;
+	int init_fd;            /* a pidfd, or -1 in a container */
+	int log_fd;             /* what an outside launcher printed, or -1 */
+	int fds[CELL_FD_COUNT]; /* from the hello, until arming hands them on */
+	uint32_t landlock_abi;
+
+	int stdin_fd, stdout_fd, stderr_fd, gate_fd; /* our ends, once it is armed */
+	uint64_t number;
+	bool template_lost;        /* it died before it could report */
+	struct report warm_report; /* has_status once the template has reaped its child */
+};
+
+#define AUTO_CELL __attribute__((cleanup(cell_free))) struct cell
+
+/* Has the launcher begin to build one. */
+int cell_new(struct cell **out, struct agent *agent, uint32_t writable, sbx_error *err);
+/* Takes the init's hello, once control_fd is readable. */
+int cell_hear(struct cell *cell, struct agent *agent, sbx_error *err);
+/* Puts a locked-down process at the gate of a bare cell. */
+int cell_arm(struct cell *cell, struct agent *agent, struct cell_kind kind, sbx_error *err);
+/* Lets that process run the command. */
+int cell_start(struct cell *cell, struct agent *agent, const struct command *command,
+               sbx_error *err);
+/* Asks the init to kill all else, and then to report. */
+void cell_order_stop(struct cell *cell);
+/* Once the cell is empty: 0 if the command was started, the errno if its exec failed, or an error.
+ */
+int cell_read_gate(struct cell *cell, const char *directory, sbx_error *err);
+/* Its init empties it when it sees its socket close. Sets *cell to NULL. */
+void cell_free(struct cell **cell);

@@ -1,0 +1,226 @@
+/* The init: forks the payload, reaps orphans, empties the cell, and reports how the command ended.
+ */
+#include "agent/cell/init.h"
+
+#include "agent/cell/lockdown.h"
+#include "agent/cell/packet.h"
+#include "agent/policy/landlock.h"
+#include "agent/reaper.h"
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/spawn.h"
+
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+/* The template's child is the first process after the init in the cell's PID namespace. */
+enum {
+	WARM_PAYLOAD_PID = 2,
+	CPU_CHECK_MS = 2,
+	FOREIGN_REAP_MS = 1
+};
+
+struct init {
+	bool confined;
+	int signal_fd;
+	pid_t payload;
+	uint64_t cpu_limit_ns;
+	struct report report;
+};
+
+_Noreturn void init_fail(const sbx_error *err)
+{
+	struct hello hello = {.os_errno = err->os_errno};
+
+	memccpy(hello.failure, err->message, '\0', sizeof(hello.failure) - 1);
+	packet_send(CONTROL_FD, &hello, sizeof(hello), NULL, 0);
+	_exit(1);
+}
+
+static char *split_strings(char **list, size_t count, char *at)
+{
+	for (size_t i = 0; i < count; i++, at += strlen(at) + 1)
+		list[i] = at;
+	list[count] = NULL;
+	return at;
+}
+
+static _Noreturn void become_payload(const struct lockdown *lockdown, const int *fds)
+{
+	struct launch launch;
+	char *head[3];
+
+	lockdown_apply(lockdown, fds);
+	lockdown_read(&launch, sizeof(launch));
+	char *text = malloc(launch.size);
+	char **argv =
+		calloc((size_t)launch.argument_count + launch.variable_count + 2, sizeof(char *));
+	if (!text || !argv)
+		lockdown_fail(CONTROL_FD, GATE_EXEC);
+	lockdown_read(text, launch.size);
+	environ = argv + launch.argument_count + 1;
+	split_strings(environ, launch.variable_count,
+	              split_strings(argv, launch.argument_count, split_strings(head, 2, text)));
+	lockdown_start(head[0]);
+	// NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): a command has a program
+	execvp(argv[0], argv);
+	lockdown_fail(CONTROL_FD, GATE_EXEC);
+}
+
+/* False once the command is to end. */
+static bool obey(struct init *init)
+{
+	static struct order order;
+	int fds[CELL_FD_COUNT];
+
+	if (packet_receive(CONTROL_FD, &order, sizeof(order), fds, CELL_FD_COUNT) <= 0 ||
+	    order.type == ORDER_STOP)
+		return false;
+	if (order.type == ORDER_WATCH_CPU) {
+		init->cpu_limit_ns = order.number;
+		return true;
+	}
+	init->payload = fork();
+	if (init->payload == 0)
+		become_payload(&order.lockdown, fds);
+	if (init->payload < 0)
+		lockdown_fail(fds[CELL_FD_GATE], GATE_SESSION);
+	packet_close_fds(fds, CELL_FD_COUNT);
+	return true;
+}
+
+static void reap(struct init *init)
+{
+	struct signalfd_siginfo signals[4];
+	int status;
+
+	(void)!read(init->signal_fd, signals, sizeof(signals));
+	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
+		if (pid == init->payload && !init->report.has_status) {
+			init->report.has_status = true;
+			init->report.wait_status = status;
+		}
+	}
+}
+
+/*
+ * RLIMIT_CPU counts whole seconds, so the first process is watched from here too. Returns how long
+ * it cannot reach its limit, in milliseconds.
+ */
+static int watch_cpu(struct init *init)
+{
+	struct timespec used = {0};
+	clockid_t clock;
+	cpu_set_t cpus;
+
+	if (!init->cpu_limit_ns)
+		return -1;
+	if (clock_getcpuclockid(init->payload ? init->payload : WARM_PAYLOAD_PID, &clock) == 0)
+		clock_gettime(clock, &used);
+	init->report.over_cpu = clock_ns_of(used) >= init->cpu_limit_ns;
+	if (init->report.over_cpu)
+		return 0;
+	uint64_t count = sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? (uint64_t)CPU_COUNT(&cpus)
+	                                                                : CPU_SETSIZE;
+	return clock_ms_until(clock_after_ms(CPU_CHECK_MS) +
+	                      (init->cpu_limit_ns - clock_ns_of(used)) / count);
+}
+
+static void supervise(struct init *init)
+{
+	struct pollfd watched[] = {{.fd = init->signal_fd, .events = POLLIN},
+	                           {.fd = CONTROL_FD, .events = POLLIN}};
+
+	while (!init->report.has_status) {
+		int timeout_ms = watch_cpu(init);
+
+		if (init->report.over_cpu ||
+		    (poll(watched, ARRAY_SIZE(watched), timeout_ms) < 0 && errno != EINTR))
+			return;
+		if (watched[0].revents)
+			reap(init);
+		if (watched[1].revents && !obey(init))
+			return;
+	}
+}
+
+/* kill(-1) finds zombies too, and the template's child is reaped by the template, unseen from here.
+ */
+static void empty_cell(struct init *init)
+{
+	while (init->confined ? kill(-1, SIGKILL) == 0 : reaper_kill_children()) {
+		poll(&(struct pollfd){.fd = init->signal_fd, .events = POLLIN}, 1, FOREIGN_REAP_MS);
+		reap(init);
+	}
+}
+
+static int prepare(struct init *init, sbx_error *err)
+{
+	sigset_t children;
+
+	/* kill(-1) from any other process would reach all that its user owns. */
+	if (init->confined && getpid() != 1)
+		return fail(err, SBX_ESANDBOX,
+		            "the launcher did not give the command its own PID namespace");
+	sigemptyset(&children);
+	sigaddset(&children, SIGCHLD);
+	init->signal_fd = signalfd(-1, &children, SFD_NONBLOCK | SFD_CLOEXEC);
+	if (init->signal_fd < 0 || sigprocmask(SIG_SETMASK, &children, NULL) < 0 ||
+	    prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 ||
+	    (init->confined ? capabilities_keep(0, 0) : prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)) <
+	            0)
+		return fail_errno(err, SBX_ESANDBOX, "prepare the command's init");
+	return 0;
+}
+
+static int greet(const char *const *writable, int *fds, sbx_error *err)
+{
+	struct hello hello = {0};
+
+	if (writable) {
+		TRY(landlock_build(&fds[CELL_FD_LANDLOCK], &hello.landlock_abi, writable, err));
+		fds[CELL_FD_INIT] = pidfd_of(getpid());
+		if (fds[CELL_FD_INIT] < 0)
+			return fail_errno(err, SBX_ESANDBOX, "open a pidfd");
+	}
+	if (packet_send(CONTROL_FD, &hello, sizeof(hello), fds, CELL_FD_COUNT) < 0)
+		return fail_errno(err, SBX_ESANDBOX, "pass descriptors to the agent");
+	packet_close_fds(fds, CELL_FD_COUNT);
+	return 0;
+}
+
+_Noreturn void init_serve(const char *const *writable, int fds[CELL_FD_COUNT])
+{
+	struct init init = {.confined = writable != NULL};
+	struct rusage usage = {0};
+	sbx_error error;
+
+	if (prepare(&init, &error) < 0 || greet(writable, fds, &error) < 0)
+		init_fail(&error);
+	supervise(&init);
+	empty_cell(&init);
+	getrusage(RUSAGE_CHILDREN, &usage);
+	report_usage(&init.report, &usage);
+	packet_send(CONTROL_FD, &init.report, sizeof(init.report), NULL, 0);
+	_exit(0);
+}
+
+_Noreturn void init_main(char **arguments)
+{
+	bool confined = arguments[0] && strcmp(arguments[0], "confined") == 0;
+	int fds[CELL_FD_COUNT];
+
+	memset(fds, -1, sizeof(fds));
+	close_from(CONTROL_FD + 1);
+	/* A launcher may have left some ignored, and the payload would inherit that. */
+	for (int number = 1; number < NSIG; number++)
+		signal(number, SIG_DFL);
+	init_serve(confined ? (const char *const *)arguments + 1 : NULL, fds);
+}

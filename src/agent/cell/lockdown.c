@@ -1,0 +1,170 @@
+/*
+ * The lock-down, the same for a cold and a warm start. It runs after fork, also inside the
+ * template, so it makes system calls and nothing else.
+ */
+#include "agent/cell/lockdown.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+	EXIT_NOT_STARTED = 127,
+	FDS_WITHOUT_CLOSE_RANGE = 1024
+};
+
+_Noreturn void lockdown_fail(int gate_fd, enum gate_step step)
+{
+	const struct gate_record record = {(int32_t)step, errno};
+
+	(void)!write(gate_fd, &record, sizeof(record));
+	_exit(EXIT_NOT_STARTED);
+}
+
+int capabilities_keep(uint32_t permitted, uint32_t inheritable)
+{
+	struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+	const struct __user_cap_data_struct sets[2] = {{permitted, permitted, inheritable}};
+
+	return (int)syscall(SYS_capset, &header, sets);
+}
+
+/* An engine's filter may not know close_range. Our processes hold only low numbers. */
+void close_from(int first_fd)
+{
+	if (syscall(SYS_close_range, first_fd, ~0U, 0) < 0)
+		for (int fd = first_fd; fd < FDS_WITHOUT_CLOSE_RANGE; fd++)
+			close(fd);
+}
+
+void report_usage(struct report *report, const struct rusage *usage)
+{
+	uint64_t seconds = (uint64_t)(usage->ru_utime.tv_sec + usage->ru_stime.tv_sec);
+	uint64_t microseconds = (uint64_t)(usage->ru_utime.tv_usec + usage->ru_stime.tv_usec);
+
+	report->cpu_ns = seconds * 1000000000 + microseconds * 1000;
+	report->peak_bytes = (uint64_t)usage->ru_maxrss * 1024;
+}
+
+/* In the template's process group, kill(0, ...) would reach the template. */
+static int leave_parent(void)
+{
+	sigset_t none;
+
+	sigemptyset(&none);
+	return setsid() < 0 ? -1 : sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+static int join_cgroups(const int *fds)
+{
+	for (int n = CELL_FD_CGROUP; n <= CELL_FD_SECOND_CGROUP; n++)
+		if (fds[n] >= 0 && write(fds[n], "0", 1) != 1)
+			return -1;
+	return 0;
+}
+
+static int join_namespaces(const int *fds)
+{
+	for (int n = CELL_FD_MOUNT_NS; n <= CELL_FD_IPC_NS; n++)
+		if (fds[n] >= 0 && setns(fds[n], 0) < 0)
+			return -1;
+	return 0;
+}
+
+static int install_fds(const int *fds)
+{
+	for (int n = 0; n <= STDERR_FILENO; n++)
+		if (dup2(fds[CELL_FD_STDIN + n], n) < 0)
+			return -1;
+	return dup3(fds[CELL_FD_GATE], CONTROL_FD, O_CLOEXEC);
+}
+
+/* Dumpable again, as any program is; and the kernel's first choice when memory runs out. */
+static int drop_privileges(bool confined)
+{
+	if (confined && (capabilities_keep(0, 0) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0))
+		return -1;
+	if (prctl(PR_SET_DUMPABLE, 1, 0, 0, 0) < 0)
+		return -1;
+	int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+	return (fd >= 0 && write(fd, "1000", 4) == 4) || !confined ? 0 : -1;
+}
+
+/* A hard limit that is lower already stays: it cannot be raised, and is no weaker. */
+static int set_limits(const struct lockdown *lockdown)
+{
+	for (uint32_t i = 0; i < lockdown->limit_count; i++) {
+		struct rlimit limit;
+
+		if (getrlimit(lockdown->limits[i].resource, &limit) < 0)
+			return -1;
+		if (lockdown->limits[i].hard < limit.rlim_max)
+			limit.rlim_max = lockdown->limits[i].hard;
+		limit.rlim_cur = lockdown->limits[i].soft < limit.rlim_max
+		                         ? lockdown->limits[i].soft
+		                         : limit.rlim_max;
+		if (setrlimit(lockdown->limits[i].resource, &limit) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static int load_filter(const struct lockdown *lockdown)
+{
+	const struct sock_fprog program = {(unsigned short)lockdown->filter_length,
+	                                   (struct sock_filter *)lockdown->filter};
+
+	return program.len ? (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program) : 0;
+}
+
+void lockdown_apply(const struct lockdown *lockdown, const int fds[CELL_FD_COUNT])
+{
+	if (leave_parent() < 0)
+		lockdown_fail(fds[CELL_FD_GATE], GATE_SESSION);
+	if (join_cgroups(fds) < 0)
+		lockdown_fail(fds[CELL_FD_GATE], GATE_CGROUP);
+	if (join_namespaces(fds) < 0)
+		lockdown_fail(fds[CELL_FD_GATE], GATE_NAMESPACES);
+	if (install_fds(fds) < 0)
+		lockdown_fail(fds[CELL_FD_GATE], GATE_STDIO);
+	if (drop_privileges(lockdown->confined) < 0)
+		lockdown_fail(CONTROL_FD, GATE_PRIVILEGES);
+	if (fds[CELL_FD_LANDLOCK] >= 0 &&
+	    syscall(SYS_landlock_restrict_self, fds[CELL_FD_LANDLOCK], 0) < 0)
+		lockdown_fail(CONTROL_FD, GATE_LANDLOCK);
+	close_from(CONTROL_FD + 1);
+	if (set_limits(lockdown) < 0)
+		lockdown_fail(CONTROL_FD, GATE_LIMITS);
+	if (load_filter(lockdown) < 0)
+		lockdown_fail(CONTROL_FD, GATE_FILTER);
+}
+
+void lockdown_read(void *data, size_t size)
+{
+	for (char *at = data; size > 0;) {
+		ssize_t got = TEMP_FAILURE_RETRY(read(CONTROL_FD, at, size));
+
+		if (got < 0)
+			lockdown_fail(CONTROL_FD, GATE_LAUNCH);
+		if (got == 0)
+			_exit(EXIT_NOT_STARTED);
+		at += got;
+		size -= (size_t)got;
+	}
+}
+
+void lockdown_start(const char *directory)
+{
+	const struct gate_record started = {GATE_STARTED, 0};
+
+	if (chdir(directory) < 0)
+		lockdown_fail(CONTROL_FD, GATE_DIRECTORY);
+	if (write(CONTROL_FD, &started, sizeof(started)) != sizeof(started))
+		_exit(EXIT_NOT_STARTED);
+}

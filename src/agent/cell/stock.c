@@ -1,0 +1,123 @@
+/* Keeping the next cells ready. */
+#include "agent/cell/stock.h"
+
+#include "agent/agent.h"
+#include "base/fd.h"
+
+int stock_fd(const struct stock *stock)
+{
+	return stock->next && stock->next->state == CELL_BUILDING ? stock->next->control_fd : -1;
+}
+
+void stock_discard(struct stock *stock)
+{
+	cell_free(&stock->armed);
+	cell_free(&stock->next);
+	stock->stalled = false;
+}
+
+static void stall(struct stock *stock)
+{
+	cell_free(&stock->next);
+	stock->stalled = true;
+}
+
+void stock_hear(struct agent *agent)
+{
+	if (cell_hear(agent->stock.next, agent, NULL) < 0)
+		stall(&agent->stock);
+}
+
+static struct cell *take(struct cell **slot)
+{
+	struct cell *cell = *slot;
+
+	*slot = NULL;
+	return cell;
+}
+
+void stock_refill(struct agent *agent)
+{
+	struct stock *stock = &agent->stock;
+	const struct cell_kind kind = {.writable = stock->writable, .warm = agent->template.ready};
+	bool template_starting = agent->template.socket_fd >= 0 && !agent->template.ready;
+
+	if (!stock->open || stock->stalled)
+		return;
+	if (!stock->armed && stock->next && stock->next->state == CELL_BARE && !template_starting) {
+		if (cell_arm(stock->next, agent, kind, NULL) < 0) {
+			stall(stock);
+			return;
+		}
+		stock->armed = take(&stock->next);
+	}
+	if (!stock->next && (stock->armed != NULL) < agent->launcher->cells_ahead &&
+	    cell_new(&stock->next, agent, stock->writable, NULL) < 0)
+		stall(stock);
+}
+
+/* Nothing else is built meanwhile, since it would compete with the cell that is waited for. */
+static int await_hello(struct cell *cell, struct agent *agent, sbx_error *err)
+{
+	struct pollfd hello = {.fd = cell->control_fd, .events = POLLIN};
+	int code = 0;
+
+	agent->stock.open = false;
+	while (cell->state == CELL_BUILDING && code == 0) {
+		code = agent_wait(agent, &hello, 1, 0, err);
+		if (code == 0 && hello.revents)
+			code = cell_hear(cell, agent, err);
+	}
+	agent->stock.open = true;
+	return code;
+}
+
+int stock_open(uint32_t *landlock_abi, struct agent *agent, sbx_error *err)
+{
+	AUTO_CELL *cell = NULL;
+
+	TRY(cell_new(&cell, agent, agent->stock.writable, err));
+	TRY(await_hello(cell, agent, err));
+	*landlock_abi = cell->landlock_abi;
+	agent->stock.next = take(&cell);
+	return 0;
+}
+
+/* A waiting process has nothing to say, so anything on its sockets means that it has died. */
+static void drop_if_dead(struct cell **slot)
+{
+	if (!*slot || (*slot)->state == CELL_BUILDING)
+		return;
+	struct pollfd sockets[] = {{.fd = (*slot)->control_fd, .events = POLLIN},
+	                           {.fd = (*slot)->gate_fd, .events = POLLIN}};
+	if (poll(sockets, ARRAY_SIZE(sockets), 0) != 0)
+		cell_free(slot);
+}
+
+int stock_take(struct cell **out, struct agent *agent, struct cell_kind kind, sbx_error *err)
+{
+	struct stock *stock = &agent->stock;
+	AUTO_CELL *cell = NULL;
+
+	stock->stalled = false;
+	if (kind.writable != stock->writable && !kind.unlimited) {
+		stock_discard(stock);
+		stock->writable = kind.writable;
+	}
+	drop_if_dead(&stock->armed);
+	if (stock->armed && kind.writable == stock->writable && !kind.unlimited &&
+	    kind.warm == stock->armed->kind.warm) {
+		*out = take(&stock->armed);
+		return 0;
+	}
+	drop_if_dead(&stock->next);
+	if (stock->next && kind.writable == stock->writable)
+		cell = take(&stock->next);
+	else
+		TRY(cell_new(&cell, agent, kind.writable, err));
+	TRY(await_hello(cell, agent, err));
+	kind.warm &= agent->template.ready;
+	TRY(cell_arm(cell, agent, kind, err));
+	*out = take(&cell);
+	return 0;
+}

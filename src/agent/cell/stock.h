@@ -1,0 +1,24 @@
+/* Cells that are built ahead, so that a command waits for neither namespaces nor a fork. */
+#pragma once
+
+#include "agent/cell/cell.h"
+
+struct stock {
+	bool open;
+	bool stalled;      /* building ahead failed; the next command tries again and reports why */
+	uint32_t writable; /* of the cells in stock: what the last ordinary command had */
+	struct cell *armed;
+	struct cell *next; /* building or bare */
+	uint64_t last_number;
+};
+
+/* Builds the first cell, to prove that the launcher works. */
+int stock_open(uint32_t *landlock_abi, struct agent *agent, sbx_error *err);
+/* An armed cell. It is cold despite `kind` if the template has died meanwhile. */
+int stock_take(struct cell **out, struct agent *agent, struct cell_kind kind, sbx_error *err);
+void stock_discard(struct stock *stock);
+
+/* For agent_wait(). */
+int stock_fd(const struct stock *stock);
+void stock_hear(struct agent *agent);
+void stock_refill(struct agent *agent);

@@ -1,0 +1,216 @@
+/* Deadlines, ending a command's tree, and the verdict on how it ended. */
+#include "agent/cell/supervise.h"
+
+#include "agent/agent.h"
+#include "agent/cell/packet.h"
+#include "agent/cell/relay.h"
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/spawn.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+
+enum {
+	STOP_GRACE_MS = 2000,
+	EXIT_NOT_RUNNABLE = 126,
+	EXIT_NOT_FOUND = 127
+};
+
+struct supervision {
+	struct agent *agent;
+	struct cell *cell;
+	struct relay *relay;
+	uint64_t deadline_ns; /* the command's, and once it is being stopped, the init's */
+	uint64_t ended_ns;
+	bool stopping, reported;
+	sbx_termination cause; /* why we stopped it; EXITED if it ended by itself */
+	struct report report;  /* the init's */
+};
+
+static void stop(struct supervision *watch, sbx_termination cause)
+{
+	watch->stopping = true;
+	watch->cause = cause;
+	watch->ended_ns = clock_now_ns();
+	watch->deadline_ns = clock_after_ms(STOP_GRACE_MS);
+	cell_order_stop(watch->cell);
+}
+
+static bool is_late(const struct supervision *watch)
+{
+	return watch->deadline_ns && clock_now_ns() >= watch->deadline_ns;
+}
+
+static void stop_if_due(struct supervision *watch)
+{
+	if (watch->cell->warm_report.has_status || watch->cell->template_lost)
+		stop(watch, SBX_TERMINATION_EXITED);
+	else if (watch->relay->cancelled)
+		stop(watch, SBX_TERMINATION_CANCELLED);
+	else if (watch->relay->overflowed)
+		stop(watch, SBX_TERMINATION_OUTPUT_LIMIT);
+	else if (is_late(watch))
+		stop(watch, SBX_TERMINATION_TIMEOUT);
+}
+
+/* The kernel kills a PID namespace with its init, which is a zombie only after all the rest. */
+static int destroy(struct supervision *watch, sbx_error *err)
+{
+	struct cell *cell = watch->cell;
+	struct pollfd dead = {.fd = cell->init_fd, .events = POLLIN};
+	uint64_t deadline_ns = clock_after_ms(STOP_GRACE_MS);
+
+	if (watch->agent->launcher->destroy) {
+		watch->agent->launcher->destroy(watch->agent, cell);
+		return 0;
+	}
+	pidfd_signal(cell->init_fd, SIGKILL);
+	while (!dead.revents) {
+		TRY(agent_wait(watch->agent, &dead, 1, deadline_ns, err));
+		if (deadline_ns && clock_now_ns() >= deadline_ns) {
+			/* It may be waiting for a stuck template to reap its child. */
+			if (cell->kind.warm && !cell->warm_report.has_status)
+				template_kill(&watch->agent->template);
+			deadline_ns = 0;
+		}
+	}
+	return 0;
+}
+
+static int await_report(struct supervision *watch, sbx_error *err)
+{
+	struct pollfd control = {.fd = watch->cell->control_fd, .events = POLLIN};
+
+	while (!control.revents && !(watch->stopping && is_late(watch))) {
+		TRY(relay_wait(watch->relay, &control, 1, watch->deadline_ns, err));
+		if (!watch->stopping && !control.revents)
+			stop_if_due(watch);
+	}
+	if (!watch->stopping)
+		watch->ended_ns = clock_now_ns();
+	watch->reported =
+		control.revents && packet_receive(control.fd, &watch->report, sizeof(watch->report),
+	                                          NULL, 0) == sizeof(watch->report);
+	return 0;
+}
+
+/* The init can see the cell empty a moment before the template's report arrives. */
+static int await_template(struct supervision *watch, sbx_error *err)
+{
+	const struct cell *cell = watch->cell;
+
+	watch->deadline_ns = clock_after_ms(STOP_GRACE_MS);
+	while (cell->kind.warm && !cell->warm_report.has_status && !cell->template_lost &&
+	       !is_late(watch))
+		TRY(agent_wait(watch->agent, NULL, 0, watch->deadline_ns, err));
+	return 0;
+}
+
+static int see_through(struct supervision *watch, sbx_error *err)
+{
+	int code = await_report(watch, err);
+
+	if (!watch->reported && !watch->agent->ending)
+		TRY(destroy(watch, err));
+	return code < 0 ? code : await_template(watch, err);
+}
+
+static void measure(struct outcome *outcome, const struct supervision *watch)
+{
+	const struct report *warm = &watch->cell->warm_report, *cold = &watch->report;
+
+	outcome->warm = watch->cell->kind.warm;
+	outcome->measured = watch->reported && (!outcome->warm || warm->has_status);
+	outcome->cpu_ns = cold->cpu_ns + warm->cpu_ns;
+	outcome->peak_bytes =
+		cold->peak_bytes > warm->peak_bytes ? cold->peak_bytes : warm->peak_bytes;
+}
+
+static sbx_termination judge(const struct outcome *outcome, const struct supervision *watch)
+{
+	uint64_t cpu_limit_ns = watch->cell->kind.unlimited ? 0 : watch->agent->plan.limits.cpu_ns;
+	bool killed = outcome->signal_number == SIGKILL || outcome->signal_number == SIGXCPU;
+
+	if (watch->cause != SBX_TERMINATION_EXITED)
+		return watch->cause;
+	if (watch->relay->overflowed)
+		return SBX_TERMINATION_OUTPUT_LIMIT;
+	if (outcome->oom_killed && outcome->exit_code != 0)
+		return SBX_TERMINATION_MEMORY_LIMIT;
+	/* RLIMIT_CPU goes by scheduler ticks, and so can come slightly early. */
+	if (watch->report.over_cpu ||
+	    (killed && cpu_limit_ns && outcome->cpu_ns >= cpu_limit_ns - cpu_limit_ns / 20))
+		return SBX_TERMINATION_CPU_LIMIT;
+	return outcome->signal_number ? SBX_TERMINATION_SIGNAL : SBX_TERMINATION_EXITED;
+}
+
+/* As a shell has it, a program that cannot be run is the command's failure, not the sandbox's. */
+static void report_exec_failure(struct outcome *outcome, struct relay *relay, const char *program,
+                                int cause)
+{
+	AUTO_BUFFER text = {0};
+
+	buffer_printf(&text, "%.1024s: %s\n", program, strerror(cause));
+	buffer_truncate(&text, relay->allowed_bytes);
+	if (text.size > 0)
+		agent_send(relay->agent, FRAME_STDERR, (struct bytes){text.data, text.size});
+	outcome->exit_code = cause == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE;
+}
+
+static int conclude(struct outcome *outcome, struct supervision *watch,
+                    const struct command *command, sbx_error *err)
+{
+	struct cell *cell = watch->cell;
+	const struct report *first = cell->kind.warm ? &cell->warm_report : &watch->report;
+	bool stopped = watch->cause != SBX_TERMINATION_EXITED || watch->report.over_cpu ||
+	               outcome->oom_killed;
+	int status = first->has_status ? first->wait_status : SIGKILL;
+	int exec_errno = cell_read_gate(
+		cell, *command->cwd ? command->cwd : watch->agent->plan.places[PLACE_WORK], err);
+
+	if (!stopped && exec_errno < 0)
+		return exec_errno;
+	if (!stopped && (!watch->reported || !first->has_status))
+		return fail(err, SBX_ESANDBOX, "the %s died during the command",
+		            watch->reported ? "Python template" : "sandbox's init");
+	outcome->signal_number = WIFSIGNALED(status) ? (uint32_t)WTERMSIG(status) : 0;
+	outcome->exit_code =
+		WIFSIGNALED(status) ? 128 + outcome->signal_number : (uint32_t)WEXITSTATUS(status);
+	if (exec_errno > 0)
+		report_exec_failure(outcome, watch->relay, command->argv.items[0], exec_errno);
+	measure(outcome, watch);
+	outcome->termination = judge(outcome, watch);
+	/* Whether it had just exited when we stopped it is a race that should not show. */
+	if (outcome->termination == SBX_TERMINATION_TIMEOUT ||
+	    outcome->termination == SBX_TERMINATION_CANCELLED ||
+	    outcome->termination == SBX_TERMINATION_OUTPUT_LIMIT) {
+		outcome->signal_number = SIGKILL;
+		outcome->exit_code = 128 + SIGKILL;
+	}
+	return 0;
+}
+
+int supervise(struct outcome *outcome, struct agent *agent, struct cell *cell,
+              const struct command *command, sbx_error *err)
+{
+	AUTO_RELAY relay = {.agent = agent, .cell = cell, .allowed_bytes = command->output_bytes};
+	struct supervision watch = {.agent = agent, .cell = cell, .relay = &relay};
+	uint64_t oom_kills = cgroup_oom_kills(&agent->cgroup);
+	uint64_t started_ns = clock_now_ns();
+
+	if (!command->has_stdin)
+		close_fd(&cell->stdin_fd);
+	TRY(cell_start(cell, agent, command, err));
+	watch.deadline_ns = command->timeout_ns ? started_ns + command->timeout_ns : 0;
+	agent->running = cell;
+	int code = see_through(&watch, err);
+	agent->running = NULL;
+	TRY(code);
+
+	relay_drain(&relay);
+	outcome->wall_ns = watch.ended_ns - started_ns;
+	outcome->oom_killed = cgroup_oom_kills(&agent->cgroup) > oom_kills;
+	return conclude(outcome, &watch, command, err);
+}

@@ -1,0 +1,119 @@
+/*
+ * Warm equals cold. The template started from the environment as it was at open, so a call starts
+ * cold once a payload has changed anything that an interpreter would read on its way up.
+ */
+#include "agent/cell/template.h"
+
+#include "agent/agent.h"
+#include "base/fd.h"
+#include "base/path.h"
+
+#include <limits.h>
+#include <string.h>
+
+static const struct planned_file *find_planned(const struct plan *plan, const char *path)
+{
+	for (size_t i = 0; i < plan->file_count; i++)
+		if (strcmp(plan->files[i].path, path) == 0)
+			return &plan->files[i];
+	return NULL;
+}
+
+static bool has_content(int dir_fd, const char *name, const struct planned_file *file)
+{
+	AUTO_BUFFER found = {0};
+	size_t size = file->content.size;
+	char *room = buffer_reserve(&found, size + 1);
+	AUTO_CLOSE int fd =
+		file->kind == FILE_LINK
+			? -1
+			: openat(dir_fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+
+	if (!room)
+		return false;
+	ssize_t got = file->kind == FILE_LINK ? readlinkat(dir_fd, name, room, size + 1)
+	                                      : read(fd, room, size + 1);
+	return got == (ssize_t)size && memcmp(room, file->content.data, size) == 0;
+}
+
+/* As the plan wrote it, or still absent if the plan did not. */
+static bool is_unchanged(const struct agent *agent, const char *path)
+{
+	const struct planned_file *file = find_planned(&agent->plan, path);
+	const char *name;
+	struct site site;
+	struct stat st;
+
+	if (storage_site(&site, &agent->storage, path, NULL) < 0)
+		return false;
+	AUTO_CLOSE int parent = tree_open_parent(&name, site.root_fd, site.path, 0);
+	if (file)
+		return parent >= 0 && has_content(parent, name, file);
+	return (parent < 0 || fstatat(parent, name, &st, AT_SYMLINK_NOFOLLOW) < 0) &&
+	       errno == ENOENT;
+}
+
+static bool ends_with(const char *name, const char *suffix)
+{
+	const char *dot = strrchr(name, '.');
+
+	return dot && strcmp(dot, suffix) == 0;
+}
+
+static bool shadows_module(const struct buffer *names, const char *file)
+{
+	size_t stem = strcspn(file, ".");
+
+	if (file[stem] && !ends_with(file, ".py") && !ends_with(file, ".pyc") &&
+	    !ends_with(file, ".so"))
+		return false;
+	for (const char *name = names->data; name && name < names->data + names->size;
+	     name += strlen(name) + 1)
+		if (strncmp(name, file, stem) == 0 && name[stem] == '\0')
+			return true;
+	return false;
+}
+
+static bool is_planned_in(const struct plan *plan, const char *dir, const char *file)
+{
+	for (size_t i = 0; i < plan->file_count; i++) {
+		const char *below = path_below(dir, plan->files[i].path);
+
+		if (below && strcmp(below, file) == 0)
+			return true;
+	}
+	return false;
+}
+
+static bool adds_nothing(const struct agent *agent, const char *path, bool is_site)
+{
+	const char *name;
+	struct site site;
+
+	if (storage_site(&site, &agent->storage, path, NULL) < 0)
+		return false;
+	AUTO_CLOSE int parent = tree_open_parent(&name, site.root_fd, site.path, 0);
+	AUTO_LISTING *listing = parent < 0 ? NULL : tree_list(parent, name);
+	for (const struct dirent *entry; listing && (entry = tree_list_next(listing));) {
+		if (shadows_module(&agent->template.names, entry->d_name))
+			return false;
+		if (is_site && ends_with(entry->d_name, ".pth") &&
+		    !is_planned_in(&agent->plan, path, entry->d_name))
+			return false;
+	}
+	return listing != NULL;
+}
+
+bool template_can_serve(const struct agent *agent)
+{
+	const struct plan *plan = &agent->plan;
+
+	if (!agent->template.ready)
+		return false;
+	for (size_t i = 0; i < plan->template_reads.count; i++)
+		if (!is_unchanged(agent, plan->template_reads.items[i]))
+			return false;
+	/* The workspace joins sys.path after start-up, so it can shadow only what was preloaded. */
+	return (!*plan->template_site || adds_nothing(agent, plan->template_site, true)) &&
+	       (!plan->template_preloads || adds_nothing(agent, plan->places[PLACE_WORK], false));
+}

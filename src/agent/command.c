@@ -1,0 +1,116 @@
+/* The request that runs a command: staging its source, and choosing a warm or a cold start. */
+#include "agent/agent.h"
+
+#include "agent/cell/supervise.h"
+#include "base/fd.h"
+#include "base/path.h"
+
+#include <string.h>
+
+enum {
+	MAX_STAGED_NAMES = 1000,
+	STAGING_SLACK_BYTES = 64 << 10,
+	STAGING_INODES = 8
+};
+
+struct staged {
+	int dir_fd;
+	const char *name;
+	bool renamed;
+};
+
+static void unstage(struct staged *staged)
+{
+	if (staged->name)
+		unlinkat(staged->dir_fd, staged->name, 0);
+	staged->name = NULL;
+	close_fd(&staged->dir_fd);
+}
+
+/* "main.py", then "main-2.py" and so on. */
+static const char *numbered(struct arena *arena, const char *path, int number)
+{
+	const char *dot = strrchr(path_name(path), '.');
+	int stem = (int)(dot ? (size_t)(dot - path) : strlen(path));
+
+	return number == 1 ? path
+	                   : arena_printf(arena, "%.*s-%d%s", stem, path, number, path + stem);
+}
+
+static int write_source(struct staged *staged, const struct site *site, struct command *command,
+                        struct arena *arena)
+{
+	const char *name;
+
+	close_fd(&staged->dir_fd);
+	staged->dir_fd = tree_open_parent(&name, site->root_fd, site->path, TREE_CREATE);
+	for (int number = 1; staged->dir_fd >= 0 && number <= MAX_STAGED_NAMES; number++) {
+		const char *path = numbered(arena, command->source_path, number);
+
+		if (file_create(staged->dir_fd, path_name(path), command->source, 0644) < 0) {
+			if (errno == EEXIST)
+				continue;
+			return -1;
+		}
+		staged->name = path_name(path);
+		staged->renamed = number > 1;
+		for (size_t i = 0; i < command->argv.count; i++)
+			if (strcmp(command->argv.items[i], command->source_path) == 0)
+				command->argv.items[i] = path;
+		return 0;
+	}
+	return -1;
+}
+
+/* On full storage the source goes past the cap, or no call could ever delete a file. */
+static int stage(struct staged *staged, struct agent *agent, struct command *command,
+                 struct arena *arena, sbx_error *err)
+{
+	struct storage *storage = &agent->storage;
+	struct site site;
+
+	TRY(storage_site(&site, storage, command->source_path, err));
+	if (write_source(staged, &site, command, arena) == 0)
+		return 0;
+	if (errno == ENOSPC &&
+	    storage_stretch(storage, command->source.size + STAGING_SLACK_BYTES, STAGING_INODES) &&
+	    write_source(staged, &site, command, arena) == 0)
+		return 0;
+	return transfer_fail(err, "stage the source as", command->source_path, "");
+}
+
+static int run(struct outcome *outcome, struct agent *agent, struct command *command,
+               struct arena *arena, sbx_error *err)
+{
+	__attribute__((cleanup(unstage))) struct staged staged = {.dir_fd = -1};
+	AUTO_CELL *cell = NULL;
+
+	if (*command->source_path)
+		TRY(stage(&staged, agent, command, arena, err));
+	const struct cell_kind kind = {
+		.writable = command->writable,
+		.unlimited = command->unlimited,
+		.warm = command->warm && !staged.renamed && template_can_serve(agent),
+	};
+	TRY(stock_take(&cell, agent, kind, err));
+	TRY(supervise(outcome, agent, cell, command, err));
+	outcome->disk_full = storage_is_full(&agent->storage);
+	return 0;
+}
+
+int serve_run(struct agent *agent, struct bytes body, sbx_error *err)
+{
+	AUTO_ARENA arena = {0};
+	struct command command = {0};
+	struct outcome outcome = {0};
+
+	TRY(message_read(&command, codec_command, body, &arena, err));
+	if (command.argv.count == 0)
+		return fail(err, SBX_EEMPTY, "the command is empty");
+	storage_mend_workspace(&agent->storage);
+	int code = run(&outcome, agent, &command, &arena, err);
+	storage_relax(&agent->storage);
+	if (code == 0)
+		message_send(&agent->channel, FRAME_EXIT, agent->id, codec_outcome, &outcome);
+	return code;
+}
