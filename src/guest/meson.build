@@ -1,0 +1,40 @@
+# Whatever libc and interpreter load it supply its symbols, so it is built with no runtime at all.
+template_extension = shared_module(
+  'template',
+  'template/finish.c',
+  'template/module.c',
+  'template/server.c',
+  '../agent/cell/lockdown.c',
+  '../agent/cell/packet.c',
+  name_prefix: '',
+  c_args: ['-DPy_LIMITED_API=0x030a0000', '-U_FORTIFY_SOURCE', '-fno-stack-protector', '-g0'],
+  link_args: ['-nostdlib', '-Wl,-z,now'],
+  dependencies: py.dependency().as_system(),
+  include_directories: includes,
+  gnu_symbol_visibility: 'hidden',
+  override_options: ['b_sanitize=none', 'b_coverage=false'],
+)
+
+guest_files = files(
+  'install.R',
+  'jvm.sh',
+  'kernel.py',
+  'kernel_cells.py',
+  'kernel_ipython.py',
+  'kernel_worker.py',
+  'node_resolve.mjs',
+  'node_start.cjs',
+  'pip_command.py',
+  'plots.R',
+  'plots.py',
+  'ruby_start.rb',
+  'spare_pip/pip.py',
+  'template/_sandbox_preload.py',
+  'template/sitecustomize.py',
+)
+
+guest_sources = custom_target(
+  input: [guest_files, template_extension],
+  output: 'embedded.c',
+  command: [py, embed_script, '@OUTPUT@', meson.current_source_dir(), '@INPUT@'],
+)

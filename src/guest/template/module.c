@@ -1,0 +1,72 @@
+/* The functions that sitecustomize.py calls. */
+#include "guest/template/template.h"
+
+#include "agent/cell/lockdown.h"
+
+#include <limits.h>
+
+/* The template never returns to Python, so one set of before-fork hooks serves all its forks. */
+static PyObject *serve(PyObject *module, PyObject *names)
+{
+	Py_ssize_t size;
+	char *text;
+
+	(void)module;
+	if (PyBytes_AsStringAndSize(names, &text, &size) < 0 || finish_freeze() < 0)
+		return NULL;
+	PyOS_BeforeFork();
+	server_run(text, (size_t)size);
+	PyOS_AfterFork_Child();
+	/* From here on, an exception would let the program run without its call. */
+	if (finish_arm() < 0)
+		lockdown_fail(CONTROL_FD, GATE_LAUNCH);
+	return Py_BuildValue("");
+}
+
+static PyObject *await_call(PyObject *module, PyObject *unused)
+{
+	char text[2 * PATH_MAX];
+	struct launch launch;
+
+	(void)module;
+	(void)unused;
+	lockdown_read(&launch, sizeof(launch));
+	if (launch.size > sizeof(text))
+		lockdown_fail(CONTROL_FD, GATE_LAUNCH);
+	lockdown_read(text, launch.size);
+	lockdown_start(text);
+	close(CONTROL_FD);
+	return PyBytes_FromString(text + strlen(text) + 1);
+}
+
+static PyObject *refuse(PyObject *module, PyObject *import_failed)
+{
+	(void)module;
+	server_refuse(import_failed == Py_True);
+}
+
+static PyObject *always_finalize(PyObject *module, PyObject *unused)
+{
+	(void)module;
+	(void)unused;
+	finish_always_finalize();
+	return Py_BuildValue("");
+}
+
+static PyMethodDef functions[] = {
+	{"serve", serve, METH_O, NULL},
+	{"await_call", await_call, METH_NOARGS, NULL},
+	{"refuse", refuse, METH_O, NULL},
+	{"always_finalize", always_finalize, METH_NOARGS, NULL},
+	{0},
+};
+
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_sandbox_template",
+                                 .m_methods = functions};
+
+PyMODINIT_FUNC PyInit__sandbox_template(void);
+
+PyMODINIT_FUNC PyInit__sandbox_template(void)
+{
+	return finish_register() < 0 ? NULL : PyModule_Create(&definition);
+}

@@ -1,0 +1,19 @@
+/* The extension that makes an interpreter the template. It links no library, so any CPython can
+ * load it. */
+#pragma once
+
+#include <Python.h>
+#include <stdbool.h>
+
+/* server.c: greets the agent and forks on its orders. Returns only in a child that is locked down.
+ */
+void server_run(const char *names, size_t size);
+_Noreturn void server_refuse(bool import_failed);
+
+/* finish.c. Those that return -1 have set an exception. */
+int finish_register(void);
+/* In the template, last thing before it serves. */
+int finish_freeze(void);
+/* In a child. */
+int finish_arm(void);
+void finish_always_finalize(void);
