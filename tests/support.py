@@ -54,7 +54,7 @@ def backend_keywords(backend):
     return {"backend": backend}
 
 
-def session_keywords(backend, **keywords):
+def session_keywords(backend, /, **keywords):
     """Add keywords to a backend's own. Fields of LocalSandboxConfig may be given directly."""
     merged = backend_keywords(backend)
     names = {field.name for field in dataclasses.fields(LocalSandboxConfig)} - {"network"}

@@ -17,6 +17,7 @@ import pytest
 
 from llm_sandbox import ContainerError, MissingDependencyError, NotOpenSessionError, SandboxSession
 from support import (
+    LOCAL_BACKENDS,
     ROOT,
     caller_argv,
     caller_environment,
@@ -75,7 +76,7 @@ def test_info(backend, session):
     info = session.info()
     assert (info["backend"], info["lang"]) == (backend.removesuffix("-cold"), "python")
     assert {"runtime", "grants", "limits"} <= info.keys()
-    assert (session.container is None) == ("container_id" not in info)
+    assert (session.container is None) == (backend in LOCAL_BACKENDS)
 
 
 def test_verbose_logs(caplog):

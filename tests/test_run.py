@@ -167,9 +167,8 @@ def test_a_command_has_its_own_workdir(session, workdir, expected):
 
 
 def test_a_command_does_not_run_in_the_wrong_directory(session):
-    result = session.execute_command("touch /sandbox/ran", workdir="absent")
-    assert not result.success()
-    assert "absent" in result.stderr
+    with pytest.raises(FileNotFoundError, match="absent"):
+        session.execute_command("touch /sandbox/ran", workdir="absent")
     assert session.list_files() == []
 
 

@@ -49,7 +49,8 @@ static PyObject *session_close(PyObject *Py_UNUSED(module), PyObject *capsule)
 	if (!to_session(capsule, &session))
 		return NULL;
 	WITHOUT_GIL(status = sbx_session_close(session, &err));
-	return none_or_raise(status, &err);
+	/* A forked child has nothing to close, and must be able to leave a `with` block. */
+	return none_or_raise(status == SBX_ESTATE ? 0 : status, &err);
 }
 
 static PyObject *session_is_open(PyObject *Py_UNUSED(module), PyObject *capsule)
