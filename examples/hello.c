@@ -1,4 +1,4 @@
-/* Build with: cc hello.c $(pkg-config --cflags --libs llm-sandbox) -o hello */
+/* Build with: cc hello.c $(pkg-config --cflags --libs llmsandbox) -o hello */
 #include <llm_sandbox.h>
 
 #include <stdio.h>

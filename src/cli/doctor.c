@@ -22,11 +22,10 @@ static const struct flag doctor_flags[] = {
 
 static const struct command doctor_command = {
 	.name = "doctor",
-	.about =
-		"Find out what works here by launching a tiny program on each backend in each\n"
-		"language, and give the cause and the remedy for what does not. --backend and\n"
-		"--lang narrow it down. A container backend may pull an image or create a pod, so\n"
-		"it is tried only when named, and in one language (default: python).",
+	.about = "Find out what works here by launching a tiny program on each backend in each\n"
+		 "language, and give the cause and the remedy for what does not. --backend and\n"
+		 "--lang narrow it down. A container backend may pull an image or create a pod,\n"
+		 "so it is tried only when named, and in one language (default: python).",
 	.notes = "Example: llm-sandbox doctor --backend native --lang cpp\n\n"
 		 "The exit status is 0 if any launch worked, 1 if none did, 2 for bad usage.",
 	.flags = doctor_flags,

@@ -1,2 +1,13 @@
-server_sources = files()
-server_deps = [dependency('libmicrohttpd')]
+server_sources = front_end_sources + files(
+  'access.c',
+  'base64.c',
+  'http.c',
+  'listener.c',
+  'main.c',
+  'metrics.c',
+  'pools.c',
+  'queue.c',
+  'run_code.c',
+  'submission.c',
+)
+server_deps = [dependency('libmicrohttpd', version: '>=0.9.71')]

@@ -1,0 +1,230 @@
+/* llm-sandbox-serve, which `llm-sandbox serve` starts: its flags, start-up and drain. */
+#include "base/fd.h"
+#include "base/quantity.h"
+#include "cli/console.h"
+#include "cli/handles.h"
+#include "cli/interrupt.h"
+#include "server/http.h"
+#include "server/listener.h"
+#include "server/submission.h"
+
+#include <inttypes.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+
+enum {
+	MAX_WORKERS = 4096,
+	MAX_QUEUE = 16384,
+	MAX_TOKEN_BYTES = 4096,
+	SPARE_CONNECTIONS = 1024, /* idle ones, probes, and those that are told of a full queue */
+	FDS_PER_WORKER = 128,     /* its sandboxes in all pools */
+};
+
+static const struct flag serve_flags[] = {
+	{"host", "ADDRESS", FLAG_OWN, .help = "where to listen (default: 127.0.0.1)"},
+	{"port", "NUMBER", FLAG_OWN, .help = "0 picks a free one (default: 8080)"},
+	{"token-file", "PATH", FLAG_OWN,
+         .help = "ask clients for the bearer token in this file\n(default: $LLM_SANDBOX_TOKEN)"},
+	{"trusted-network", NULL, FLAG_OWN, .help = "serve beyond loopback without a token"},
+	{"workers", "NUMBER", FLAG_OWN, .help = "runs at once (default: the number of CPUs)"},
+	{"max-queue", "NUMBER", FLAG_OWN,
+         .help = "requests that may wait; more get 504\n(default: 1024)"},
+	{"max-body-bytes", "SIZE", FLAG_OWN, .help = "the largest request (default: 64MiB)"},
+	{"max-timeout", "TIME", FLAG_OWN,
+         .help = "the longest deadline that a request may ask for\n(default: 10m)"},
+	{0},
+};
+
+static const struct command serve_command = {
+	.name = "serve",
+	.about = "Run code for HTTP clients, each request in a clean sandbox. The API is\n"
+		 "SandboxFusion's POST /run_code and GET /v1/ping, plus GET /metrics. All\n"
+		 "languages are served. --lang (default: python) names the one that must work at\n"
+		 "start-up, and that flags such as --libraries, --preload and --image are for.",
+	.notes = "Example: llm-sandbox serve --workers 16 --preload numpy\n\n"
+		 "SIGTERM or Ctrl-C finishes the accepted requests first; a second one does not.",
+	.flags = serve_flags,
+};
+
+struct service {
+	struct arguments args;
+	struct buffer token;
+	const char *language;
+	struct listener listener;
+	struct server server;
+};
+
+static void service_free(struct service *service)
+{
+	pools_close(&service->server.pools);
+	close_fd(&service->server.idle_fd);
+	close_fd(&service->listener.fd);
+	buffer_free(&service->token);
+	arguments_free(&service->args);
+}
+
+/* Leaves *out alone if the flag was not given. */
+static int read_count(uint64_t *out, const struct arguments *args, const char *flag, uint64_t min,
+                      uint64_t max, sbx_error *err)
+{
+	const char *text = arguments_value(args, flag, NULL);
+
+	if (text && (quantity_parse_count(out, flag, text, NULL) < 0 || *out < min || *out > max))
+		return fail(err, SBX_EINVAL,
+		            "--%s must be a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'",
+		            flag, min, max, text);
+	return 0;
+}
+
+static uint64_t usable_cpus(void)
+{
+	cpu_set_t cpus;
+
+	return sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? (uint64_t)CPU_COUNT(&cpus)
+	                                                      : CPU_SETSIZE;
+}
+
+static int read_limits(struct server *server, const struct arguments *args, sbx_error *err)
+{
+	uint64_t workers = usable_cpus(), max_queue = 1024, timeout_ns;
+
+	TRY(read_count(&workers, args, "workers", 1, MAX_WORKERS, err));
+	TRY(read_count(&max_queue, args, "max-queue", 0, MAX_QUEUE, err));
+	queue_init(&server->queue, workers, max_queue);
+	TRY(quantity_parse_bytes(&server->max_body_bytes, "--max-body-bytes",
+	                         arguments_value(args, "max-body-bytes", "64MiB"), err));
+	TRY(quantity_parse_ns(&timeout_ns, "--max-timeout",
+	                      arguments_value(args, "max-timeout", "10m"), err));
+	if (!server->max_body_bytes || !timeout_ns)
+		return fail(err, SBX_EINVAL, "--max-body-bytes and --max-timeout must be above 0");
+	server->max_timeout_seconds = (double)timeout_ns / 1e9;
+	return 0;
+}
+
+static int read_token(struct service *service, sbx_error *err)
+{
+	const char *path = arguments_value(&service->args, "token-file", NULL);
+	const char *variable = getenv("LLM_SANDBOX_TOKEN");
+	struct buffer *token = &service->token;
+
+	if (!path && !variable)
+		return 0;
+	if (path)
+		TRY(read_input(token, path, MAX_TOKEN_BYTES, err));
+	else
+		buffer_add_text(token, variable);
+	buffer_drop(token, byte_order_mark_size(buffer_text(token)));
+	while (token->size && strchr(" \t\r\n", token->data[token->size - 1]))
+		buffer_truncate(token, token->size - 1);
+	bool printable = token->size > 0;
+	for (size_t i = 0; i < token->size; i++)
+		printable &= token->data[i] > ' ' && token->data[i] <= '~';
+	if (!printable)
+		return fail(err, SBX_EINVAL, "the token in %s must be one word of printable ASCII",
+		            path ? path : "LLM_SANDBOX_TOKEN");
+	service->server.token = token->data;
+	return 0;
+}
+
+static int read_sandbox_flags(struct service *service, sbx_error *err)
+{
+	const char *name = arguments_value(&service->args, "lang", "python");
+	AUTO_CONFIG config = NULL;
+	AUTO_SESSION session = NULL;
+
+	TRY(arguments_config(&config, &service->args, NULL, NULL, true, err));
+	TRY(sbx_session_new(&session, config, err));
+	service->language = language_named(name);
+	if (!service->language)
+		return fail(err, SBX_ELANGUAGE, "--lang '%s': give the language's full name", name);
+	return 0;
+}
+
+static int configure(struct service *service, sbx_error *err)
+{
+	const struct arguments *args = &service->args;
+	struct server *server = &service->server;
+	uint64_t port = 8080;
+
+	server->trusted_network = arguments_value(args, "trusted-network", NULL);
+	server->pod_name = getenv("MY_POD_NAME");
+	TRY(read_limits(server, args, err));
+	TRY(read_token(service, err));
+	TRY(read_sandbox_flags(service, err));
+	TRY(read_count(&port, args, "port", 0, UINT16_MAX, err));
+	return listener_open(&service->listener, arguments_value(args, "host", "127.0.0.1"),
+	                     (uint16_t)port, !server->token && !server->trusted_network, err);
+}
+
+/* Raises the limit on descriptors as far as is needed, and returns the connections that fit. */
+static unsigned make_room(const struct queue *queue)
+{
+	rlim_t connections = queue->max_running + queue->max_waiting + SPARE_CONNECTIONS;
+	rlim_t wanted = connections + queue->max_waiting + queue->max_running * FDS_PER_WORKER;
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || limit.rlim_cur >= wanted)
+		return (unsigned)connections;
+	limit.rlim_cur = wanted < limit.rlim_max ? wanted : limit.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &limit);
+	if (limit.rlim_cur == wanted)
+		return (unsigned)connections;
+	connections = connections * limit.rlim_cur / wanted;
+	complain("taking %ju connections at most; raise `ulimit -n` to %ju for more",
+	         (uintmax_t)connections, (uintmax_t)wanted);
+	return (unsigned)connections;
+}
+
+/* The socket stays open meanwhile: a newcomer gets a 504, on which it retries, not a reset. */
+static void drain(struct server *server)
+{
+	server->draining = true;
+	complain("stopping once %zu open requests are answered", (size_t)server->open_requests);
+	for (eventfd_t count; server->open_requests > 0;)
+		eventfd_read(server->idle_fd, &count);
+}
+
+static int serve(struct service *service, sbx_error *err)
+{
+	struct server *server = &service->server;
+	unsigned max_connections = make_room(&server->queue);
+	struct MHD_Daemon *daemon;
+
+	server->idle_fd = eventfd(0, EFD_CLOEXEC);
+	if (server->idle_fd < 0)
+		return fail_errno(err, SBX_EIO, "create an event descriptor");
+	TRY(pools_open(&server->pools, &service->args, service->language, server->queue.max_running,
+	               err));
+	TRY(interrupt_catch(err));
+	TRY(http_start(&daemon, server, take_fd(&service->listener.fd), max_connections, err));
+	complain("memory_limit_MB holds for %s",
+	         server->pools.use_cgroup ? "a run's whole process tree, through a cgroup"
+	                                  : "each process (RLIMIT_DATA), as no cgroup is usable");
+	complain("listening on %s with %zu workers", service->listener.url,
+	         server->queue.max_running);
+	fd_wait(interrupt_fd(), POLLIN, 0);
+	drain(server);
+	http_stop(daemon);
+	return 0;
+}
+
+int main(int argc, char **argv)
+{
+	__attribute__((cleanup(service_free))) struct service service = {.listener.fd = -1,
+	                                                                 .server.idle_fd = -1};
+	sbx_error err;
+	int status;
+
+	console_init();
+	if (!arguments_parse(&service.args, &status, &serve_command, argc, argv))
+		return status;
+	if (configure(&service, &err) < 0)
+		return usage_error(&serve_command, &err);
+	if (serve(&service, &err) == 0)
+		return 0;
+	complain("%s", err.message);
+	return EXIT_SANDBOX;
+}

@@ -1,0 +1,23 @@
+/* What the connections' threads share. */
+#pragma once
+
+#include "server/metrics.h"
+#include "server/pools.h"
+#include "server/queue.h"
+
+struct server {
+	/* Fixed at start-up. */
+	const char *token; /* NULL if none is asked for */
+	bool trusted_network;
+	uint64_t max_body_bytes;
+	double max_timeout_seconds;
+	const char *pod_name;
+	int idle_fd; /* signalled when the last request of a draining server is over */
+
+	struct queue queue;
+	struct pools pools;
+	struct metrics metrics;
+	atomic_size_t open_requests;
+	atomic_size_t held_body_bytes;
+	atomic_bool draining;
+};
