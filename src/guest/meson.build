@@ -3,6 +3,7 @@ template_extension = shared_module(
   'template',
   'template/finish.c',
   'template/module.c',
+  'template/pages.c',
   'template/server.c',
   '../agent/cell/lockdown.c',
   '../agent/cell/packet.c',

@@ -2,7 +2,10 @@
 #include "agent/cell/stock.h"
 
 #include "agent/agent.h"
+#include "base/clock.h"
 #include "base/fd.h"
+
+#define PAUSE_NS (2 * NS_PER_MS)
 
 int stock_fd(const struct stock *stock)
 {
@@ -42,7 +45,7 @@ void stock_refill(struct agent *agent)
 	const struct cell_kind kind = {.writable = stock->writable, .warm = agent->template.ready};
 	bool template_starting = agent->template.socket_fd >= 0 && !agent->template.ready;
 
-	if (!stock->open || stock->stalled)
+	if (!stock->open || stock->stalled || (stock->unhurried && agent->running))
 		return;
 	if (!stock->armed && stock->next && stock->next->state == CELL_BARE && !template_starting) {
 		if (cell_arm(stock->next, agent, kind, NULL) < 0) {
@@ -54,6 +57,8 @@ void stock_refill(struct agent *agent)
 	if (!stock->next && (stock->armed != NULL) < agent->launcher->cells_ahead &&
 	    cell_new(&stock->next, agent, stock->writable, NULL) < 0)
 		stall(stock);
+	if (stock->armed && stock_fd(stock) < 0 && !stock->full_since_ns)
+		stock->full_since_ns = clock_now_ns();
 }
 
 /* Nothing else is built meanwhile, since it would compete with the cell that is waited for. */
@@ -99,6 +104,8 @@ int stock_take(struct cell **out, struct agent *agent, struct cell_kind kind, sb
 	struct stock *stock = &agent->stock;
 	AUTO_CELL *cell = NULL;
 
+	stock->unhurried = stock->full_since_ns && clock_now_ns() - stock->full_since_ns > PAUSE_NS;
+	stock->full_since_ns = 0;
 	stock->stalled = false;
 	if (kind.writable != stock->writable && !kind.unlimited) {
 		stock_discard(stock);

@@ -10,6 +10,8 @@ struct stock {
 	struct cell *armed;
 	struct cell *next; /* building or bare */
 	uint64_t last_number;
+	uint64_t full_since_ns; /* or 0 */
+	bool unhurried; /* the caller pauses between calls, so refilling can wait for the result */
 };
 
 /* Builds the first cell, to prove that the launcher works. */

@@ -186,6 +186,13 @@ static bool flush_streams(void)
 	return true;
 }
 
+void finish_rehearse(void)
+{
+	ran_to_its_end();
+	flush_streams();
+	Py_DecRef(PyObject_CallMethod(state.gc, "get_objects", NULL));
+}
+
 static PyObject *finish(PyObject *self, PyObject *unused)
 {
 	(void)self;

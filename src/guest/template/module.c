@@ -4,6 +4,7 @@
 #include "agent/cell/lockdown.h"
 
 #include <limits.h>
+#include <poll.h>
 
 /* The template never returns to Python, so one set of before-fork hooks serves all its forks. */
 static PyObject *serve(PyObject *module, PyObject *names)
@@ -14,6 +15,7 @@ static PyObject *serve(PyObject *module, PyObject *names)
 	(void)module;
 	if (PyBytes_AsStringAndSize(names, &text, &size) < 0 || finish_freeze() < 0)
 		return NULL;
+	pages_keep_mapped();
 	PyOS_BeforeFork();
 	server_run(text, (size_t)size);
 	PyOS_AfterFork_Child();
@@ -30,6 +32,8 @@ static PyObject *await_call(PyObject *module, PyObject *unused)
 
 	(void)module;
 	(void)unused;
+	if (poll(&(struct pollfd){.fd = CONTROL_FD, .events = POLLIN}, 1, 0) == 0)
+		pages_rehearse();
 	lockdown_read(&launch, sizeof(launch));
 	if (launch.size > sizeof(text))
 		lockdown_fail(CONTROL_FD, GATE_LAUNCH);

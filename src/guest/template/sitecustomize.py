@@ -6,41 +6,14 @@ This file is compiled at every open, so all that can be is in the extension.
 import os
 import sys
 
+import _sandbox_template as template
 
-def _pause() -> None:
-    import _sandbox_template as template
-
-    here = sys.path.pop(0)
-    sys.path_importer_cache.pop(here, None)
-    del os.environ["PYTHONPATH"], sys.modules[__name__], sys.modules[template.__name__]
-    modules = os.environ.pop("SANDBOX_PRELOAD", "").split()
-    absent = None
-    try:
-        __import__(__name__)
-    except ImportError as error:
-        if error.name != __name__:
-            raise
-        absent = error.with_traceback(None)
-    names = {name.partition(".")[0] for name in sys.modules} - set(sys.stdlib_module_names)
-    names |= {__name__, "usercustomize"}
-    preloader = _load(here + "/_sandbox_preload.py") if modules else {}
-    if modules:
-        names |= preloader["preload"](modules, template)
-    # The session's environment is another directory than the one that these have listed.
-    for path in [path for path in sys.path_importer_cache if path.startswith("/.sandbox/env/")]:
-        del sys.path_importer_cache[path]
-
-    template.serve(os.fsencode("\0".join(names) + "\0"))
-    if modules:
-        preloader["after_fork"]()
-    prelude = template.await_call()
-    if prelude:
-        _load(os.fsdecode(prelude))
-    if absent:
-        raise absent
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 
-def _load(path: str) -> "dict[str, Any]":
+def load(path: str) -> "dict[str, Any]":
     with open(path, "rb") as file:
         code = compile(file.read(), path, "exec")
     namespace = {"__name__": "_sandbox", "__file__": path}
@@ -48,8 +21,40 @@ def _load(path: str) -> "dict[str, Any]":
     return namespace
 
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
+def pause(path: str) -> "Any":
+    """Python's last step before it opens a script is to ask the path hooks if it is an archive."""
+    if path != sys.argv[0]:
+        raise ImportError
+    try:
+        sys.path_hooks.remove(pause)
+        names = {name.partition(".")[0] for name in sys.modules} - sys.stdlib_module_names
+        names |= {"sitecustomize", "usercustomize"}
+        if modules:
+            preloader = load(here + "/_sandbox_preload.py")
+            names |= preloader["preload"](modules, template)
+        # A call's environment is another directory than the one that these have listed.
+        for known in [p for p in sys.path_importer_cache if p.startswith("/.sandbox/env/")]:
+            del sys.path_importer_cache[known]
+        template.serve(os.fsencode("\0".join(names) + "\0"))
+        if modules:
+            preloader["after_fork"]()
+    except BaseException:
+        # Python would go on to run the script, though no call has come.
+        try:
+            sys.excepthook(*sys.exc_info())
+        finally:
+            os._exit(1)
+    prelude = template.await_call()
+    if prelude:
+        load(os.fsdecode(prelude))
 
-_pause()
+
+here = sys.path.pop(0)
+modules = os.environ.pop("SANDBOX_PRELOAD", "").split()
+del sys.path_importer_cache[here], os.environ["PYTHONPATH"]
+del sys.modules[__name__], sys.modules[template.__name__]
+try:
+    # The runtime's own. If there is none, `site` takes the error for that of this module.
+    __import__(__name__)
+finally:
+    sys.path_hooks.insert(0, pause)

@@ -17,3 +17,10 @@ int finish_freeze(void);
 /* In a child. */
 int finish_arm(void);
 void finish_always_finalize(void);
+/* Goes through the checks of an exit, to no effect. */
+void finish_rehearse(void);
+
+/* pages.c */
+void pages_keep_mapped(void);
+/* In a child that has nothing else to do yet. */
+void pages_rehearse(void);
