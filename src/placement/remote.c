@@ -187,6 +187,7 @@ void remote_plan(struct deployment *deployment)
 		root = arena_printf(arena, "/tmp/.%s", plan->name);
 		/* The container's /tmp is not the session's to restore after a case. */
 		plan->places[PLACE_TMP] = arena_printf(arena, "%s/tmp", root);
+		strings_put(arena, &plan->env, arena_printf(arena, "TMPDIR=%s/tmp", root));
 	}
 	plan->storage_dir = root;
 	plan->places[PLACE_HOME] = arena_printf(arena, "%s/home", root);
