@@ -55,7 +55,7 @@ def existing(container_backend):
 def state_of(backend, name):
     """The container's files outside the kernel's own, and its processes."""
     files = "find / /dev -xdev ! -path '/usr/*' ! -path '/proc/*' | sort"
-    return shell_in(backend, name, f"{files}; ps -eo stat=,comm= | grep -v '^Z' | cut -c6-")
+    return shell_in(backend, name, f"{files}; ps -eo comm=")
 
 
 def test_a_session_has_a_container_until_it_closes(container_backend):

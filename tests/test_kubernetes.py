@@ -45,8 +45,7 @@ def test_the_pod_ends_by_itself_if_its_client_vanishes(container_backend, open_s
     name = open_session(container_backend).container.id
     assert pod(name)["status"]["phase"] == "Running"
     # As if the machine had gone: both the relay and the process that would delete the pod.
-    others = descendants(engines.private_engine(container_backend).process.pid)
-    for pid in (processes_with(name) & descendants()) - others:
+    for pid in processes_with(name) & descendants():
         os.kill(pid, signal.SIGKILL)
     wait_until(lambda: pod(name)["status"]["phase"] == "Succeeded", "the pod ends", 60)
 

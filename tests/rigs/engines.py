@@ -15,6 +15,7 @@ import atexit
 import json
 import os
 import resource
+import select
 import shlex
 import subprocess
 import tempfile
@@ -44,37 +45,43 @@ class Enclosure:
         self.state = Path(tempfile.mkdtemp(prefix=f"sbx-{name}-", dir="/tmp"))
         self.log = self.state / "log"
         self.address = None
-        self.process = None
+        self.pid = self.pidfd = self.lifeline = None
 
     def start(self, *argv, **variables):
-        with open(self.log, "w") as log:
-            self.process = subprocess.Popen(
-                ["bash", HERE / "enclose.sh", self.state.name, *argv],
-                stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
-                cwd=self.state,
-                env={"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "HOME": self.state, **variables},
-                start_new_session=True,
-            )
+        # Detached, so that tests which count this process's descendants do not see the engine's.
+        detach = ["setsid", "--fork", "sh", "-c", 'echo $$; exec "$@" >log 2>&1', "sh"]
+        starter = subprocess.Popen(
+            [*detach, "bash", HERE / "enclose.sh", self.state.name, *argv],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            cwd=self.state,
+            env={"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "HOME": self.state, **variables},
+        )
+        self.lifeline = starter.stdin
+        with starter.stdout:
+            self.pid = int(starter.stdout.readline())
+        self.pidfd = os.pidfd_open(self.pid)
+        starter.wait()
+
+    def has_ended(self, timeout):
+        return bool(select.select([self.pidfd], [], [], timeout)[0])
 
     def wait_until(self, ready):
         deadline = time.monotonic() + START_SECONDS
         while not ready():
-            if self.process.poll() is not None or time.monotonic() > deadline:
+            if self.has_ended(0.2) or time.monotonic() > deadline:
                 raise RuntimeError(f"the engine did not start:\n{self.log.read_text()[-4000:]}")
-            time.sleep(0.2)
 
     def enter_network(self):
         """The start of a command that runs on the engine's own loopback."""
-        pid = self.process.pid
-        (child,) = run("pgrep", "--parent", str(pid)).split()
+        (child,) = run("pgrep", "--parent", str(self.pid)).split()
         return [program("nsenter"), f"--net=/proc/{child}/ns/net"]
 
     def stop(self):
-        if self.process:
-            self.process.stdin.close()
-            self.process.wait(60)
+        if self.pidfd is not None:
+            self.lifeline.close()
+            assert self.has_ended(60), "the engine did not end"
+            os.close(self.pidfd)
         run("rm", "-rf", "--one-file-system", self.state)
 
 
@@ -225,7 +232,8 @@ def sandboxes(backend):
 
 def stop(backend):
     """Ends a private engine. The next test that needs one starts another."""
-    _running.pop(backend).stop()
+    if backend in _running:
+        _running.pop(backend).stop()
 
 
 def stop_all(owner):
