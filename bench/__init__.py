@@ -1,0 +1,1 @@
+"""The benchmark: `python -m bench`. docs/benchmarks.md has the method."""

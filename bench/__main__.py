@@ -1,0 +1,105 @@
+"""Measure LLM Sandbox in C beside its baselines and peers. docs/benchmarks.md has the method."""
+
+import argparse
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+
+from . import host, report, results
+from .contenders import CONTENDERS, ENGINES
+from .environments import default_cache
+from .profiles import PROFILES
+from .results import Run
+from .runner import run_all
+from .settings import Settings
+
+
+def names_from(known: Collection[str]) -> Callable[[str], list[str]]:
+    def parse(text: str) -> list[str]:
+        chosen = {name.strip().lower() for name in text.split(",")}
+        if unknown := chosen.difference(known):
+            raise argparse.ArgumentTypeError(
+                f"unknown name {min(unknown)!r}; choose from {', '.join(known)}"
+            )
+        return [name for name in known if name in chosen]
+
+    return parse
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive whole number")
+    return int(text)
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+    add = parser.add_argument
+    for flag, known in (("--profiles", PROFILES), ("--contenders", CONTENDERS)):
+        about = f"only these, of: {', '.join(known)}"
+        add(flag, type=names_from(known), default=list(known), metavar="A,B", help=about)
+    add("--quick", action="store_true", help="one small round of each profile, for correctness")
+    add("--rounds", type=positive, metavar="N", help="at most this many rounds of each profile")
+    add("--seed", type=int, default=1, help="of the order within rounds (default: 1)")
+    for engine in ENGINES:
+        about = f"an image with `python` that your {engine} engine already has"
+        add(f"--{engine}-image", metavar="IMAGE", help=about)
+    about = "for results.json, report.md and chart.svg (default: %(default)s)"
+    add("--output", type=Path, default=Path("build/bench"), metavar="DIR", help=about)
+    about = "for the peers' environments (default: %(default)s)"
+    add("--cache", type=Path, default=default_cache(), metavar="DIR", help=about)
+    about = "measure nothing; report on these saved results, of which later ones win"
+    add("--merge", type=Path, nargs="+", metavar="JSON", help=about)
+    return parser
+
+
+def measure(options: argparse.Namespace) -> Run:
+    images = {engine: image for engine in ENGINES if (image := vars(options)[f"{engine}_image"])}
+    run = Run(
+        started=time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime()),
+        seed=options.seed,
+        quick=options.quick,
+        host=host.describe(),
+        versions=host.versions(images),
+        load_average=os.getloadavg()[0],
+    )
+    profiles = [PROFILES[name] for name in options.profiles]
+    prefixes = sorted({sys.prefix, sys.base_prefix})
+    rounds = options.rounds or (1 if options.quick else None)
+    with tempfile.TemporaryDirectory(prefix="llm-sandbox-bench-") as scratch:
+        settings = Settings(sys.executable, prefixes, images, options.quick, scratch)
+        try:
+            run_all(run, profiles, options.contenders, settings, options.cache.absolute(), rounds)
+        finally:
+            results.save([run], options.output / "results.json")
+    return run
+
+
+def succeeded(runs: Sequence[Run]) -> bool:
+    """Something was measured, and nothing but a peer failed."""
+    outcomes = [pair for name in PROFILES for pair in report.outcomes_of(runs, name).items()]
+    return any(outcome.samples for _, outcome in outcomes) and not any(
+        outcome.failures for name, outcome in outcomes if CONTENDERS[name].side != "peer"
+    )
+
+
+def main() -> int:
+    parser = make_parser()
+    options = parser.parse_args()
+    try:
+        runs = results.merge(options.merge) if options.merge else []
+        options.output.mkdir(parents=True, exist_ok=True)
+    except (OSError, ValueError) as error:
+        parser.error(str(error))
+    runs = runs or [measure(options)]
+    text = report.markdown(runs)
+    (options.output / "report.md").write_text(text, encoding="utf-8")
+    print(text, end="")
+    return 0 if succeeded(runs) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

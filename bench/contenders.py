@@ -1,0 +1,43 @@
+"""Who takes part."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+LLM_SANDBOX = "llm-sandbox[docker]==0.3.46"
+SANDLOCK = "sandlock==0.9.0"
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    side: Literal["ours", "baseline", "peer"]
+    driver: Literal["host", "session", "sandlock"]
+    backend: str = ""
+    # What pip installs into a peer's own environment.
+    requirement: str = ""
+    warm: bool = True
+
+    @property
+    def in_container(self) -> bool:
+        return self.backend in ENGINES
+
+
+ENGINES = ("docker", "podman")
+
+CONTENDERS = {
+    contender.name: contender
+    for contender in (
+        Contender("native", "ours", "session", "native"),
+        Contender("native-cold", "ours", "session", "native", warm=False),
+        Contender("bubblewrap", "ours", "session", "bubblewrap"),
+        Contender("nsjail", "ours", "session", "nsjail"),
+        Contender("docker", "ours", "session", "docker"),
+        Contender("podman", "ours", "session", "podman"),
+        Contender("bare", "baseline", "host"),
+        Contender("plain-bwrap", "baseline", "host", "bubblewrap"),
+        Contender("llm-sandbox-bubblewrap", "peer", "session", "bubblewrap", LLM_SANDBOX),
+        Contender("llm-sandbox-nsjail", "peer", "session", "nsjail", LLM_SANDBOX),
+        Contender("llm-sandbox-docker", "peer", "session", "docker", LLM_SANDBOX),
+        Contender("sandlock", "peer", "sandlock", requirement=SANDLOCK),
+    )
+}

@@ -1,0 +1,84 @@
+"""What a profile may ask of a contender."""
+
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from ..contenders import Contender
+from ..settings import Settings
+
+T = TypeVar("T")
+
+
+class WrongResultError(Exception):
+    """The contender's answer was not the expected one, so its time does not count."""
+
+
+def expect(actual: object, expected: object) -> None:
+    if actual != expected:
+        raise WrongResultError(f"expected {expected!r:.200}, got {actual!r:.200}")
+
+
+def checked_output(exit_code: int, stdout: str, stderr: str) -> str:
+    if exit_code != 0:
+        raise WrongResultError(f"exit code {exit_code}: {stderr[-300:].strip()}")
+    return stdout
+
+
+class Sandbox(ABC):
+    @abstractmethod
+    def prepare(self, code: str) -> Callable[[], str]:
+        """Return the call to time: it runs `code`, and gives its output or raises."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def run(self, code: str) -> str:
+        return self.prepare(code)()
+
+    def copy_in(self, source: Path, name: str) -> None:
+        raise NotImplementedError
+
+    def copy_out(self, name: str, destination: Path) -> None:
+        raise NotImplementedError
+
+    def run_cases(self, source: str, stdins: Sequence[str]) -> Iterator[str]:
+        """Compile C++ once, and yield its output for each input."""
+        raise NotImplementedError
+
+
+class Driver(ABC):
+    def __init__(self, contender: Contender, settings: Settings) -> None:
+        self.contender = contender
+        self.settings = settings
+
+    @abstractmethod
+    def open(
+        self, *, full_setup: bool = False, preload: Sequence[str] = (), lang: str = "python"
+    ) -> Sandbox: ...
+
+    def discard(self, sandbox: Sandbox) -> None:
+        """Close a sandbox outside any timer."""
+        sandbox.close()
+
+    def finish(self) -> None:  # noqa: B027 - most drivers have nothing left by now
+        """End whatever `discard` put off."""
+
+    @contextmanager
+    def opened(self, *, preload: Sequence[str] = (), lang: str = "python") -> Iterator[Sandbox]:
+        sandbox = self.open(preload=preload, lang=lang)
+        try:
+            yield sandbox
+        finally:
+            self.discard(sandbox)
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory(dir=self.settings.scratch) as directory:
+            yield Path(directory)
+
+    def size(self, full: T, *, quick: T) -> T:
+        return quick if self.settings.quick else full

@@ -1,0 +1,96 @@
+"""`SandboxSession`: ours or vndee/llm-sandbox's, whichever this environment has."""
+
+import subprocess
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from llm_sandbox import ConsoleOutput, SandboxSession
+from llm_sandbox.local.config import DEFAULT_READ_ONLY_PATHS, LocalSandboxConfig
+
+from ..contenders import Contender
+from ..settings import Settings
+from .base import Driver, Sandbox, checked_output
+from .host import SYSTEM_PATHS, find_program, runtime_paths
+
+
+def output_of(result: ConsoleOutput) -> str:
+    return checked_output(result.exit_code, result.stdout, result.stderr)
+
+
+class Session(Sandbox):
+    def __init__(self, session: SandboxSession) -> None:
+        self.session = session
+        session.open()
+
+    def prepare(self, code: str) -> Callable[[], str]:
+        return lambda: output_of(self.session.run(code))
+
+    def close(self) -> None:
+        self.session.close()
+
+    def copy_in(self, source: Path, name: str) -> None:
+        self.session.copy_to_runtime(str(source), f"/sandbox/{name}")
+
+    def copy_out(self, name: str, destination: Path) -> None:
+        self.session.copy_from_runtime(f"/sandbox/{name}", str(destination))
+
+    def run_cases(self, source: str, stdins: Sequence[str]) -> Iterator[str]:
+        return map(output_of, self.session.run_cases(source, stdins))
+
+
+def require_image(engine: str, image: str) -> None:
+    """Both packages would pull a missing image."""
+    argv = [find_program(engine), "image", "inspect", image]
+    done = subprocess.run(argv, capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        raise LookupError(f"{engine} does not have {image}: {done.stderr.strip()}")
+
+
+class SessionDriver(Driver):
+    def __init__(self, contender: Contender, settings: Settings) -> None:
+        super().__init__(contender, settings)
+        self.discarded: list[Sandbox] = []
+        if contender.in_container:
+            require_image(contender.backend, settings.images[contender.backend])
+
+    def keywords(self, preload: Sequence[str] = ()) -> dict[str, Any]:
+        backend = self.contender.backend
+        if self.contender.in_container:
+            return {
+                "backend": backend,
+                "image": self.settings.images[backend],
+                "keep_template": True,
+                "runtime_configs": {"network_mode": "none"},
+            }
+        config: dict[str, Any] = {"python_executable": self.settings.python}
+        if self.contender.side == "peer":
+            extra = [path for path in runtime_paths(self.settings) if path not in SYSTEM_PATHS]
+            config["read_only_paths"] = (*DEFAULT_READ_ONLY_PATHS, *extra)
+        elif not self.contender.warm:
+            config["warm"] = False
+        elif backend == "native":
+            config["preload"] = tuple(preload)
+        return {"backend": backend, "sandbox_config": LocalSandboxConfig(**config)}
+
+    def open(
+        self, *, full_setup: bool = False, preload: Sequence[str] = (), lang: str = "python"
+    ) -> Sandbox:
+        keywords = self.keywords(preload) if lang == "python" else {}
+        keywords.update(backend=self.contender.backend, lang=lang)
+        # The peer's set-up takes seconds. Ours always runs as it does by default.
+        if self.contender.side == "peer" and not full_setup:
+            keywords["skip_environment_setup"] = True
+        return Session(SandboxSession(**keywords))
+
+    def discard(self, sandbox: Sandbox) -> None:
+        # The peer waits ten seconds for each container, so those all end together.
+        if self.contender.side == "peer" and self.contender.in_container:
+            self.discarded.append(sandbox)
+        else:
+            sandbox.close()
+
+    def finish(self) -> None:
+        with ThreadPoolExecutor(len(self.discarded) + 1) as threads:
+            list(threads.map(lambda sandbox: sandbox.close(), self.discarded))

@@ -1,0 +1,126 @@
+"""Runs as Markdown."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from . import stats
+from .contenders import CONTENDERS
+from .profiles import PROFILES, Profile
+from .results import Outcome, Run, latest
+from .targets import TARGETS, judge
+
+UNITS = {"_ms": "ms", "_mib": "MiB", "_per_s": "a second", "_count": "count"}
+SPELLING = {"cpu": "CPU", "rss": "RSS", "pss": "PSS", "mib": "MiB", "gb": "GB"}
+# With fewer values than this, the 99th percentile is only the maximum.
+P99_VALUES = 100
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def interval(estimate: stats.Estimate) -> str:
+    return " to ".join(map(number, estimate.interval or ()))
+
+
+def heading(metric: str) -> str:
+    suffix = next(suffix for suffix in UNITS if metric.endswith(suffix))
+    words = [SPELLING.get(word, word) for word in metric.removesuffix(suffix).split("_")]
+    return f"{' '.join(words)} ({UNITS[suffix]})"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join("| " + " | ".join(c.replace("|", "\\|") for c in row) + " |" for row in lines)
+
+
+def outcomes_of(runs: Sequence[Run], profile: str) -> dict[str, Outcome]:
+    found = {name: latest(runs, (profile, name)) for name in CONTENDERS}
+    return {name: run.outcome(profile, name) for name, run in found.items() if run}
+
+
+def cell(outcome: Outcome, metric: str) -> str:
+    groups = outcome.groups(metric)
+    if not groups:
+        return ""
+    estimate = stats.estimate(groups)
+    text = f"**{number(estimate.value)}**"
+    if estimate.interval:
+        text += f" [{interval(estimate)}]"
+    if metric.endswith("_ms"):
+        tail = "p99" if sum(map(len, groups)) >= P99_VALUES else "max"
+        text += f" {tail} {number(stats.p99(groups))}"
+    return text
+
+
+def profile_section(profile: Profile, outcomes: dict[str, Outcome]) -> str:
+    samples = [sample for outcome in outcomes.values() for sample in outcome.samples]
+    metrics = list(dict.fromkeys(metric for sample in samples for metric in sample))
+    rows = []
+    for name, outcome in outcomes.items():
+        failed = f", {len(outcome.failures)} failed" if outcome.failures else ""
+        cells = [cell(outcome, metric) for metric in metrics]
+        rows.append([f"`{name}`", f"{len(outcome.samples)}{failed}", *cells])
+    header = ["contender", "rounds", *map(heading, metrics)]
+    return f"### {profile.name}\n\n{profile.about}.\n\n{table(header, rows)}"
+
+
+def targets_section(runs: Sequence[Run]) -> str:
+    rows = []
+    for target in TARGETS:
+        if not any(target.measured.profile in run.outcomes for run in runs):
+            continue
+        verdict = judge(target, runs)
+        estimate = verdict.estimate
+        word = f"**{verdict.word}**" if verdict.word in ("missed", "failed") else verdict.word
+        rows.append(
+            [
+                target.work,
+                target.measured.profile,
+                f"{target.relation} {number(target.limit)}",
+                *([number(estimate.value), interval(estimate)] if estimate else ["", ""]),
+                "; ".join([word, *verdict.remarks]),
+            ]
+        )
+    header = ["work", "profile", "target", "measured", "95% interval", "verdict"]
+    return f"### Targets\n\n{table(header, rows)}"
+
+
+def provenance(runs: Sequence[Run]) -> str:
+    lines = [", ".join(runs[0].host.values()) + ".", ""]
+    for run in runs:
+        versions = ", ".join(f"{name} {version}" for name, version in run.versions.items())
+        lines.append(
+            f"- {run.started}: {sum(run.seconds.values()):.0f} s, seed {run.seed}, "
+            f"load average {run.load_average:.2f} at the start; {versions}."
+        )
+    if runs[0].quick:
+        lines += ["", "**A quick run checks that everything works. Its figures mean nothing.**"]
+    return "\n".join(lines)
+
+
+def problems_sections(runs: Sequence[Run]) -> list[str]:
+    ran = {name for run in runs for outcomes in run.outcomes.values() for name in outcomes}
+    reasons = {name: reason for run in runs for name, reason in run.unavailable.items()}
+    absent = [[f"`{name}`", reason] for name, reason in reasons.items() if name not in ran]
+    failures = [
+        [profile, f"`{name}`", str(count), error]
+        for profile in PROFILES
+        for name, outcome in outcomes_of(runs, profile).items()
+        for error, count in Counter(outcome.failures).items()
+    ]
+    sections = []
+    if absent:
+        sections.append(f"### Could not run\n\n{table(['contender', 'reason'], absent)}")
+    if failures:
+        header = ["profile", "contender", "rounds", "error"]
+        sections.append(f"### Failures\n\n{table(header, failures)}")
+    return sections
+
+
+def markdown(runs: Sequence[Run]) -> str:
+    sections = [provenance(runs), targets_section(runs), *problems_sections(runs)]
+    for profile in PROFILES.values():
+        if outcomes := outcomes_of(runs, profile.name):
+            sections.append(profile_section(profile, outcomes))
+    return "\n\n".join(sections) + "\n"
