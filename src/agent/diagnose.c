@@ -2,8 +2,11 @@
 #include "agent/diagnose.h"
 
 #include "base/fd.h"
+#include "base/path.h"
 
 #include <string.h>
+
+#define APPARMOR_PROFILE "/etc/apparmor.d/llm-sandbox-agent"
 
 static bool file_has(const char *path, const char *text, bool whole)
 {
@@ -15,35 +18,64 @@ static bool file_has(const char *path, const char *text, bool whole)
 	             : strstr(buffer_text(&content), text) != NULL;
 }
 
+static const struct {
+	const char *path, *text;
+	bool whole;
+	const char *advice;
+} causes[] = {
+	{"/proc/sys/user/max_user_namespaces", "0\n", true,
+         "User namespaces are switched off; allow them with: sudo sysctl "
+         "user.max_user_namespaces=16384"},
+	{"/proc/sys/kernel/unprivileged_userns_clone", "0\n", true,
+         "User namespaces are for root only; allow them with: sudo sysctl "
+         "kernel.unprivileged_userns_clone=1"},
+	{"/proc/self/status", "Seccomp:\t2", false,
+         "A syscall filter is in force, and Docker's forbids user namespaces; start the container "
+         "with --security-opt seccomp=unconfined --security-opt systempaths=unconfined"},
+	{"/proc/self/attr/current", "(enforce)", false,
+         "An AppArmor profile is in force; in a container, lift it with --security-opt "
+         "apparmor=unconfined"},
+};
+
+/* Spelled out with this agent's path, since a wheel's is not known to the profile that we ship. */
+static void advise_on_apparmor(sbx_error *err)
+{
+	AUTO_ARENA arena = {0};
+	const char *agent = path_read_link(&arena, AT_FDCWD, "/proc/self/exe");
+
+	error_append(
+		err,
+		". AppArmor restricts user namespaces, as on Ubuntu 24.04; put these two lines "
+	        "in " APPARMOR_PROFILE " and run `sudo apparmor_parser -r " APPARMOR_PROFILE "`:\n"
+		"abi <abi/4.0>,\nprofile llm-sandbox-agent \"%s\" flags=(unconfined) { userns, }",
+		agent ? agent : "/path/to/llm-sandbox-agent");
+}
+
+/* Several causes can hold at once, as for a container on Ubuntu, so each one is named. */
 int diagnose_user_namespace(int code, sbx_error *err)
 {
-	static const struct {
-		const char *path, *text;
-		bool whole;
-		const char *advice;
-	} causes[] = {
-		{"/proc/sys/user/max_user_namespaces", "0\n", true,
-	         "User namespaces are switched off; allow them with: sudo sysctl "
-	         "user.max_user_namespaces=16384"},
-		{"/proc/sys/kernel/unprivileged_userns_clone", "0\n", true,
-	         "User namespaces are for root only; allow them with: sudo sysctl "
-	         "kernel.unprivileged_userns_clone=1"},
-		{"/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1\n", true,
-	         "AppArmor restricts user namespaces, as on Ubuntu 24.04; install the profile "
-	         "llm-sandbox-agent (see docs/security.md)"},
-		{"/proc/self/status", "Seccomp:\t2", false,
-	         "A syscall filter forbids user namespaces, as Docker's does; start the container "
-	         "with --security-opt seccomp=unconfined --security-opt systempaths=unconfined"},
-	};
+	bool restricted =
+		file_has("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1\n", true);
+	bool explained = false;
 
+	/* The restriction shows as a profile of its own. */
+	if (restricted && file_has("/proc/self/attr/current", "unprivileged_userns", false)) {
+		advise_on_apparmor(err);
+		return code;
+	}
 	for (size_t i = 0; i < ARRAY_SIZE(causes); i++) {
 		if (file_has(causes[i].path, causes[i].text, causes[i].whole)) {
 			error_append(err, ". %s", causes[i].advice);
-			return code;
+			explained = true;
 		}
 	}
-	error_append(err, ". This host refuses user namespaces, as in a chroot or past the sysctl "
-	                  "user.max_user_namespaces; use a container backend, or another host");
+	if (restricted)
+		advise_on_apparmor(err);
+	else if (!explained)
+		error_append(
+			err,
+			". This host refuses user namespaces, as in a chroot or past the sysctl "
+			"user.max_user_namespaces; use a container backend, or another host");
 	return code;
 }
 

@@ -7,6 +7,7 @@
 
 #include "agent/diagnose.h"
 #include "agent/mount.h"
+#include "agent/policy/landlock.h"
 #include "base/fd.h"
 #include "base/path.h"
 
@@ -77,6 +78,16 @@ static uint32_t unused_id(const char *map_path)
 	                          : last);
 }
 
+/*
+ * Where it can, the agent leaves all mounting to bwrap, which a host may trust above other
+ * programs. But bwrap lets the host's later mounts into a grant, where only Landlock keeps them
+ * unwritable.
+ */
+static bool mounts_for_itself(const struct plan *plan)
+{
+	return plan->launcher != LAUNCHER_BUBBLEWRAP || plan->disk_bytes || !landlock_abi();
+}
+
 int identity_choose(struct identity *identity, const struct plan *plan, sbx_error *err)
 {
 	uid_t uid = geteuid() == 0 ? unused_id("/proc/self/uid_map") : 0;
@@ -84,8 +95,7 @@ int identity_choose(struct identity *identity, const struct plan *plan, sbx_erro
 
 	*identity = (struct identity){
 		.from_root = gid != 0, .uid = gid ? uid : geteuid(), .gid = gid ? gid : getegid()};
-	identity->isolated =
-		identity->from_root || plan->launcher == LAUNCHER_CELL || plan->disk_bytes;
+	identity->isolated = identity->from_root || mounts_for_itself(plan);
 	if (getuid() != geteuid())
 		return fail(err, SBX_ESANDBOX,
 		            "a process whose real and effective users differ cannot open a "
@@ -181,6 +191,16 @@ static int restage_all(const char **launcher, struct agent *agent, sbx_error *er
 	return restage(paths, count, &agent->arena, err);
 }
 
+/* The first use of a new namespace's capabilities, and so where a security module steps in. */
+static int stop_propagation(sbx_error *err)
+{
+	if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
+		return diagnose_user_namespace(
+			fail_errno(err, SBX_ESANDBOX, "mount in the sandbox's user namespace"),
+			err);
+	return 0;
+}
+
 static int leave_root(const struct identity *identity, struct agent *agent, sbx_error *err)
 {
 	struct plan *plan = &agent->plan;
@@ -193,14 +213,14 @@ static int leave_root(const struct identity *identity, struct agent *agent, sbx_
 	/* Its own path comes first: it may find its libraries from there. */
 	if (access(plan->launcher_path, X_OK) < 0)
 		plan->launcher_path = launcher;
-	if (plan->launcher != LAUNCHER_CELL && !plan->disk_bytes)
+	if (!mounts_for_itself(plan))
 		return 0;
 	/* The change of user made /proc/self root's. */
 	if (prctl(PR_SET_DUMPABLE, 1, 0, 0, 0) < 0 || unshare(CLONE_NEWUSER | CLONE_NEWNS) < 0 ||
 	    map_to_payload("/proc/self", identity->uid, identity->gid) < 0)
 		return diagnose_user_namespace(
 			fail_errno(err, SBX_ESANDBOX, "make the sandbox's user namespace"), err);
-	return 0;
+	return stop_propagation(err);
 }
 
 /* Host root can hide behind another id in a namespace that maps only it. Its sysctls give it away.
@@ -231,10 +251,8 @@ static int check_grants(const struct plan *plan, sbx_error *err)
 
 int identity_assume(const struct identity *identity, struct agent *agent, sbx_error *err)
 {
-	if (identity->isolated && mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
-		return diagnose_user_namespace(
-			fail_errno(err, SBX_ESANDBOX, "mount in the sandbox's user namespace"),
-			err);
+	if (identity->isolated)
+		TRY(stop_propagation(err));
 	if (identity->isolated && mount_proc() < 0)
 		return diagnose_proc(fail_errno(err, SBX_ESANDBOX, "mount the sandbox's /proc"),
 		                     err);

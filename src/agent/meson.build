@@ -20,6 +20,7 @@ agent_sources = files(
   'launcher/native.c',
   'launcher/native_maker.c',
   'launcher/native_root.c',
+  'launcher/nsjail.c',
   'launcher/outside.c',
   'launcher/plain.c',
   'main.c',

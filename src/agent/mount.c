@@ -3,6 +3,7 @@
 
 #include "agent/policy/mounts.h"
 #include "base/fd.h"
+#include "base/tree.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -31,6 +32,18 @@ int mount_clone(const char *path)
 int mount_attach(int tree_fd, int dir_fd, const char *name)
 {
 	return (int)syscall(SYS_move_mount, tree_fd, "", dir_fd, name, FROM_EMPTY_PATH);
+}
+
+int mount_attach_below(int tree_fd, int root_fd, const char *target, sbx_error *err)
+{
+	const char *name;
+	AUTO_CLOSE int parent = tree_open_parent(&name, root_fd, target, 0);
+
+	if (parent < 0 || mount_attach(tree_fd, parent, name) < 0)
+		return fail_errno(err, SBX_EINVAL,
+		                  "mount on '%s' (inside another grant, it must exist there)",
+		                  target);
+	return 0;
 }
 
 int mount_seal(int dir_fd, const char *path, bool devices)

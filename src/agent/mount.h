@@ -6,6 +6,8 @@
 /* A detached copy of a path and all that is mounted below it. */
 int mount_clone(const char *path);
 int mount_attach(int tree_fd, int dir_fd, const char *name);
+/* For a target in the sandbox's root, which a link in a grant must not lead out of. */
+int mount_attach_below(int tree_fd, int root_fd, const char *target, sbx_error *err);
 /* Read-only and without set-id bits throughout, and without devices unless `devices`. */
 int mount_seal(int dir_fd, const char *path, bool devices);
 int mount_tmpfs(const char *target, uint64_t size_bytes, unsigned mode);

@@ -28,6 +28,7 @@ static const char *const common_paths[] = {
 	"/etc/pki/tls/certs",
 	"/etc/pki/tls/cert.pem",
 	"/etc/pki/ca-trust/extracted",
+	"/etc/ca-certificates/extracted",
 	"/etc/crypto-policies",
 	/* Text in plots */
 	"/etc/fonts",

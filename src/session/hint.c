@@ -34,10 +34,18 @@ static const char *of_size(struct arena *arena, const char *what, uint64_t bytes
 
 static const char *of_full_disk(struct arena *arena, const sbx_config *config)
 {
+	bool in_memory = config->disk_limit_bytes ||
+	                 (config->backend->launcher == LAUNCHER_CELL && !config->storage_dir);
+	uint64_t half_bytes = config->total_memory_bytes / 2;
+
+	if (in_memory && half_bytes &&
+	    (!config->disk_limit_bytes || half_bytes < config->disk_limit_bytes))
+		return "The sandbox's files are kept in memory and have used up their share of it; "
+		       "total_memory_bytes raises it, and storage_dir puts them on disk.";
 	if (config->disk_limit_bytes)
 		return of_size(arena, "The sandbox's files reached their limit",
 		               config->disk_limit_bytes, "disk_limit_bytes");
-	if (config->backend->launcher == LAUNCHER_CELL && !config->storage_dir)
+	if (in_memory)
 		return "The sandbox's files reached their limit of a quarter of memory; "
 		       "disk_limit_bytes or storage_dir raises it.";
 	return "The disk that holds the sandbox's files is full; delete some, or give it more "

@@ -53,16 +53,9 @@ static int launch(struct agent *agent, struct cell *cell, int control_fd, sbx_er
 	                    : outside_spawn(agent, cell, &argv, control_fd, -1, err);
 }
 
-/* Each command has a user namespace of its own, with the init in it. */
-static uint64_t own_processes(const struct agent *agent)
-{
-	(void)agent;
-	return 1;
-}
-
 const struct launcher bubblewrap_launcher = {
 	.cells_ahead = 1,
-	.own_processes = own_processes,
+	.own_processes = outside_own_processes,
 	.open = outside_open,
 	.renew_storage = outside_renew_storage,
 	.launch = launch,

@@ -15,6 +15,7 @@ const struct launcher *launcher_find(enum launcher_kind kind)
 	static const struct launcher *const launchers[LAUNCHER_COUNT] = {
 		[LAUNCHER_CELL] = &native_launcher,
 		[LAUNCHER_BUBBLEWRAP] = &bubblewrap_launcher,
+		[LAUNCHER_NSJAIL] = &nsjail_launcher,
 		[LAUNCHER_PLAIN] = &plain_launcher,
 	};
 

@@ -25,12 +25,13 @@ const struct launcher *launcher_find(enum launcher_kind kind);
 /* Says why a cell's init never said hello. `err` may be NULL. */
 int launcher_explain(const struct agent *agent, const struct cell *cell, sbx_error *err);
 
-extern const struct launcher native_launcher, bubblewrap_launcher, plain_launcher;
+extern const struct launcher native_launcher, bubblewrap_launcher, nsjail_launcher, plain_launcher;
 
 /* outside.c: what the launchers that are other programs share. */
 enum {
 	OUTSIDE_PROGRAM_FD = CONTROL_FD + 1
 };
+uint64_t outside_own_processes(const struct agent *agent);
 int outside_open(struct agent *agent, sbx_error *err);
 int outside_renew_storage(struct agent *agent, sbx_error *err);
 /* The host directory that is the sandbox's root, and that of a place. */

@@ -32,21 +32,11 @@ static int clone_source(int *out, const struct agent *agent, const struct mount_
 
 static int attach(int root_fd, int tree_fd, const struct mount_row *row, sbx_error *err)
 {
-	const char *name;
-
 	/* Read-only, since the payload owns its nodes and could change their modes for good. */
-	if (row->kind == MOUNT_PTYS &&
-	    mount("devpts", SITE "/dev/pts", "devpts", MS_RDONLY | MS_NOSUID | MS_NOEXEC,
-	          "ptmxmode=0666,mode=0620,max=256") < 0)
+	if (row->kind == MOUNT_PTYS && mount("devpts", SITE "/dev/pts", "devpts",
+	                                     MS_RDONLY | MS_NOSUID | MS_NOEXEC, PTYS_OPTIONS) < 0)
 		return fail_errno(err, SBX_ESANDBOX, "mount the sandbox's ptys");
-	if (tree_fd < 0)
-		return 0;
-	AUTO_CLOSE int parent = tree_open_parent(&name, root_fd, row->target, 0);
-	if (parent < 0 || mount_attach(tree_fd, parent, name) < 0)
-		return fail_errno(err, SBX_EINVAL,
-		                  "mount on '%s' (inside another grant, it must exist there)",
-		                  row->target);
-	return 0;
+	return tree_fd < 0 ? 0 : mount_attach_below(tree_fd, root_fd, row->target, err);
 }
 
 static int make_root(int *out, const struct agent *agent, sbx_error *err)

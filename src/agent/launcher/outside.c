@@ -16,6 +16,13 @@ const char *outside_place(struct arena *arena, const struct agent *agent, enum p
 	return arena_printf(arena, "%s/%s", agent->storage_path, storage_name(place));
 }
 
+/* Each command has a user namespace of its own, with the init in it. */
+uint64_t outside_own_processes(const struct agent *agent)
+{
+	(void)agent;
+	return 1;
+}
+
 int outside_open(struct agent *agent, sbx_error *err)
 {
 	enum {

@@ -12,6 +12,7 @@ enum {
 	ACCESS_READ_DIR = 1 << 3,
 	ACCESS_OF_ABI_2 = (1 << 14) - 1,
 	ACCESS_TRUNCATE = 1 << 14, /* ABI 3 */
+	ACCESS_CONNECT = 1 << 16,  /* ABI 9: to a named socket that was made outside */
 	ACCESS_READ = ACCESS_EXECUTE | ACCESS_READ_FILE | ACCESS_READ_DIR,
 
 	SCOPE_ABSTRACT_SOCKETS = 1 << 0, /* ABI 6 */
@@ -42,17 +43,25 @@ static int allow(int ruleset_fd, const char *path, uint64_t access, sbx_error *e
 	return 0;
 }
 
-int landlock_build(int *fd, uint32_t *abi, const char *const *writable, sbx_error *err)
+uint32_t landlock_abi(void)
 {
 	long version = syscall(SYS_landlock_create_ruleset, NULL, 0, QUERY_VERSION);
+
+	return version < FIRST_USABLE_ABI ? 0 : (uint32_t)version;
+}
+
+int landlock_build(int *fd, uint32_t *abi, const char *const *writable, sbx_error *err)
+{
+	uint32_t version = landlock_abi();
 	const struct ruleset ruleset = {
-		.handled_files = ACCESS_OF_ABI_2 | (version >= 3 ? ACCESS_TRUNCATE : 0),
+		.handled_files = ACCESS_OF_ABI_2 | (version >= 3 ? ACCESS_TRUNCATE : 0) |
+	                         (version >= 9 ? ACCESS_CONNECT : 0),
 		.scoped = version >= 6 ? SCOPE_ABSTRACT_SOCKETS | SCOPE_SIGNALS : 0,
 	};
 
 	*fd = -1;
 	*abi = 0;
-	if (version < FIRST_USABLE_ABI)
+	if (version == 0)
 		return 0;
 	AUTO_CLOSE int made =
 		(int)syscall(SYS_landlock_create_ruleset, &ruleset, sizeof(ruleset), 0);
@@ -64,6 +73,6 @@ int landlock_build(int *fd, uint32_t *abi, const char *const *writable, sbx_erro
 	for (; *writable; writable++)
 		TRY(allow(made, *writable, ruleset.handled_files, err));
 	*fd = take_fd(&made);
-	*abi = (uint32_t)version;
+	*abi = version;
 	return 0;
 }

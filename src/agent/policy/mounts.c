@@ -123,15 +123,13 @@ uint64_t tmpfs_default_bytes(const struct plan *plan)
 {
 	struct sysinfo machine = {0};
 
-	if (plan->disk_bytes)
-		return plan->disk_bytes;
 	sysinfo(&machine);
-	uint64_t bytes = (uint64_t)machine.totalram * machine.mem_unit / 4;
+	uint64_t bytes = plan->disk_bytes ? plan->disk_bytes
+	                                  : (uint64_t)machine.totalram * machine.mem_unit / 4;
+	uint64_t half = (plan->total_memory_bytes + 1) / 2;
 	/* Its pages count against the cgroup and cannot be evicted: a full one must leave room to
 	 * run. */
-	return plan->total_memory_bytes && plan->total_memory_bytes / 2 < bytes
-	               ? plan->total_memory_bytes / 2 + 1
-	               : bytes;
+	return half && half < bytes ? half : bytes;
 }
 
 uint64_t tmpfs_inodes(uint64_t size_bytes)

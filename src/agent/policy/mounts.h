@@ -3,6 +3,9 @@
 
 #include "wire/messages.h"
 
+/* Ptys come from one pool for the whole machine. */
+#define PTYS_OPTIONS "ptmxmode=0666,mode=0620,max=256"
+
 enum mount_kind {
 	MOUNT_GRANT,  /* `source`, read-only with all that is mounted below it */
 	MOUNT_PLACE,  /* a directory of the storage; read-only unless the command may write to it */
