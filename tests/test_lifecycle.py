@@ -114,8 +114,8 @@ def test_calls_leak_nothing(local_session):
     [
         ({"backend": "bubblewrap", "bwrap_path": "/absent/bwrap"}, MissingDependencyError, "bwrap"),
         ({"backend": "nsjail", "nsjail_path": "/absent/nsjail"}, MissingDependencyError, "nsjail"),
-        ({"backend": "bubblewrap", "bwrap_path": "/bin/false"}, ContainerError, "bwrap|bubblewrap"),
-        ({"backend": "bubblewrap", "bwrap_path": "/bin/true"}, ContainerError, "bwrap|bubblewrap"),
+        ({"backend": "bubblewrap", "bwrap_path": "/bin/false"}, ContainerError, "/bin/false"),
+        ({"backend": "bubblewrap", "bwrap_path": "/bin/true"}, ContainerError, "/bin/true"),
         ({"python_executable": "/absent/python"}, MissingDependencyError, "/absent/python"),
     ],
 )

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 from . import _native, _requests
 from ._results import ConsoleOutput
@@ -20,6 +22,15 @@ if TYPE_CHECKING:
     from .data import StreamCallback
     from .security import SecurityPattern
     from .session import _Container
+
+# While it lasts, an open or a close holds a thread and several descriptors. Hundreds at once would
+# be no faster, and would pass the usual limit of 1024 descriptors.
+_AT_ONCE = 16
+_slots: WeakValueDictionary[object, asyncio.Semaphore] = WeakValueDictionary()
+
+
+def _slot(action: str) -> asyncio.Semaphore:
+    return _slots.setdefault((asyncio.get_running_loop(), action), asyncio.Semaphore(_AT_ONCE))
 
 
 def _drive(call: _native.Call) -> asyncio.Future[Outcome]:
@@ -65,7 +76,9 @@ class AsyncSandboxSession:
         """Make the sandbox, unless it is open."""
         was_open = self.is_open
         try:
-            await self._call(self._session._open_request(), "open")
+            # A lease waits in its pool's own queue, which has a deadline.
+            async with nullcontext() if self._session._pool else _slot("open"):
+                await self._call(self._session._open_request(), "open")
         except asyncio.CancelledError:
             # The open may have won the race with its cancellation.
             if not was_open:
@@ -74,9 +87,13 @@ class AsyncSandboxSession:
 
     async def close(self) -> None:
         """Cancel any call and remove the sandbox. This goes on if the task is cancelled."""
+        await asyncio.shield(self._close())
+
+    async def _close(self) -> None:
         self._session._log("close")
-        call = _native.call_start(self._session._handle, _native.request_new_close(), None)
-        await asyncio.shield(_drive(call))
+        async with _slot("close"):
+            call = _native.call_start(self._session._handle, _native.request_new_close(), None)
+            await asyncio.shield(_drive(call))
 
     @property
     def is_open(self) -> bool:
