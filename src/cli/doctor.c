@@ -14,7 +14,7 @@
 
 static const struct flag doctor_flags[] = {
 	{"timeout", "TIME", FLAG_OWN,
-         .help = "give up on a sandbox that is silent for this long\nwhile it opens (default: "
+         .help = "give up on a sandbox that is silent for this\nlong while it opens (default: "
                  "30s)"},
 	{"json", NULL, FLAG_OWN, .help = "print the findings as one JSON object"},
 	{0},
@@ -29,6 +29,7 @@ static const struct command doctor_command = {
 	.notes = "Example: llm-sandbox doctor --backend native --lang cpp\n\n"
 		 "The exit status is 0 if any launch worked, 1 if none did, 2 for bad usage.",
 	.flags = doctor_flags,
+	.adds_cgroups = true,
 };
 
 /* Each prints 42. They import little, since a cold compiler pays for every import. */
@@ -162,7 +163,7 @@ static int open_in_cgroup(const struct exam *exam, sbx_error *err)
 	AUTO_SESSION session = NULL;
 
 	TRY(exam_config(&config, exam, exam->working_language, err));
-	TRY(sbx_config_set(config, "total_memory_bytes", "1GiB", err));
+	TRY(arguments_add_cgroup(config, exam->args, "1GiB", err));
 	return open_session(&session, exam, config, err);
 }
 

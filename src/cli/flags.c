@@ -212,15 +212,35 @@ static int apply_setting(sbx_config *config, const struct setting *setting, sbx_
 	return 0;
 }
 
+/* The library refuses a cgroup's parent where no limit calls for a cgroup. */
+static bool waits_for_cgroup(const struct arguments *args, const struct flag *flag)
+{
+	return args->command->adds_cgroups && strcmp(flag->name, "cgroup-parent") == 0 &&
+	       !arguments_value(args, "total-memory-bytes", NULL) &&
+	       !arguments_value(args, "cpus", NULL);
+}
+
+int arguments_add_cgroup(sbx_config *config, const struct arguments *args, const char *size,
+                         sbx_error *err)
+{
+	const char *parent = arguments_value(args, "cgroup-parent", NULL);
+
+	TRY(sbx_config_set(config, "total_memory_bytes", size, err));
+	return parent ? sbx_config_set(config, "cgroup_parent", parent, err) : 0;
+}
+
 int arguments_config(sbx_config **out, const struct arguments *args, const char *backend,
                      const char *language, bool main_language, sbx_error *err)
 {
 	AUTO_CONFIG config = NULL;
 
 	TRY(sbx_config_new(&config, err));
-	for (size_t i = 0; i < args->setting_count; i++)
-		if (main_language || !args->settings[i].flag->one_language)
+	for (size_t i = 0; i < args->setting_count; i++) {
+		const struct flag *flag = args->settings[i].flag;
+
+		if ((main_language || !flag->one_language) && !waits_for_cgroup(args, flag))
 			TRY(apply_setting(config, &args->settings[i], err));
+	}
 	if (backend)
 		TRY(sbx_config_set(config, "backend", backend, err));
 	if (language)

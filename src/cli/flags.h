@@ -39,6 +39,7 @@ struct command {
 	const char *about;
 	const char *notes;
 	const struct flag *flags;
+	bool adds_cgroups;       /* to some of its sandboxes, by arguments_add_cgroup() */
 	bool operands_end_flags; /* the operands are another program's command line */
 };
 
@@ -74,5 +75,8 @@ const char *arguments_value(const struct arguments *args, const char *name, cons
  */
 int arguments_config(sbx_config **out, const struct arguments *args, const char *backend,
                      const char *language, bool main_language, sbx_error *err);
+/* Limits the memory of a config's whole process tree, below --cgroup-parent if that was given. */
+int arguments_add_cgroup(sbx_config *config, const struct arguments *args, const char *size,
+                         sbx_error *err);
 /* Prints the error and where to find help. Returns EXIT_USAGE. */
 int usage_error(const struct command *command, const sbx_error *err);

@@ -47,6 +47,13 @@ static const struct command serve_command = {
 	.notes = "Example: llm-sandbox serve --workers 16 --preload numpy\n\n"
 		 "SIGTERM or Ctrl-C finishes the accepted requests first; a second one does not.",
 	.flags = serve_flags,
+	.adds_cgroups = true,
+};
+
+static const char *const memory_notes[] = {
+	[MEMORY_OF_TREE] = "holds for a run's whole process tree, through a cgroup",
+	[MEMORY_OF_PROCESS] = "holds for each process (RLIMIT_DATA), without a cgroup",
+	[MEMORY_UNENFORCED] = "cannot be enforced here: requests that set it are refused",
 };
 
 struct service {
@@ -200,9 +207,7 @@ static int serve(struct service *service, sbx_error *err)
 	               err));
 	TRY(interrupt_catch(err));
 	TRY(http_start(&daemon, server, take_fd(&service->listener.fd), max_connections, err));
-	complain("memory_limit_MB holds for %s",
-	         server->pools.use_cgroup ? "a run's whole process tree, through a cgroup"
-	                                  : "each process (RLIMIT_DATA), as no cgroup is usable");
+	complain("memory_limit_MB %s", memory_notes[server->pools.memory_mode]);
 	complain("listening on %s with %zu workers", service->listener.url,
 	         server->queue.max_running);
 	fd_wait(interrupt_fd(), POLLIN, 0);

@@ -23,25 +23,20 @@ struct pool_entry {
 	sbx_pool *pool;
 };
 
-static int set_number(sbx_config *config, const char *option, uint64_t number, sbx_error *err)
-{
-	char text[24];
-
-	snprintf(text, sizeof(text), "%" PRIu64, number);
-	return sbx_config_set(config, option, text, err);
-}
-
 static int create_pool(struct pool_entry *entry, const struct pools *pools, sbx_error *err)
 {
 	AUTO_CONFIG config = NULL;
+	char size[24], limit[24];
 
+	snprintf(size, sizeof(size), "%zu", pools->pool_size);
+	snprintf(limit, sizeof(limit), "%" PRIu64, entry->memory_bytes);
 	TRY(arguments_config(&config, pools->args, NULL, entry->language,
 	                     entry->language == pools->main_language, err));
-	TRY(set_number(config, "max_pool_size", pools->pool_size, err));
-	if (entry->memory_bytes)
-		TRY(set_number(config,
-		               pools->use_cgroup ? "total_memory_bytes" : "data_limit_bytes",
-		               entry->memory_bytes, err));
+	TRY(sbx_config_set(config, "max_pool_size", size, err));
+	if (entry->memory_bytes && pools->memory_mode == MEMORY_OF_TREE)
+		TRY(arguments_add_cgroup(config, pools->args, limit, err));
+	else if (entry->memory_bytes)
+		TRY(sbx_config_set(config, "data_limit_bytes", limit, err));
 	return sbx_pool_new(&entry->pool, config, err);
 }
 
@@ -126,13 +121,6 @@ void lease_end(struct lease *lease)
 	*lease = (struct lease){0};
 }
 
-static int try_lease(struct pools *pools, uint64_t memory_bytes, sbx_error *err)
-{
-	AUTO_LEASE lease = {0};
-
-	return lease_begin(&lease, pools, pools->main_language, memory_bytes, err);
-}
-
 static void drop_newest(struct pools *pools)
 {
 	struct pool_entry *entry = TAILQ_FIRST(&pools->entries);
@@ -141,13 +129,42 @@ static void drop_newest(struct pools *pools)
 	entry_free(entry);
 }
 
-static int read_ceiling(struct pools *pools, const char *flag, sbx_error *err)
+static int try_lease(struct pools *pools, uint64_t memory_bytes, sbx_error *err)
 {
-	const char *text = arguments_value(pools->args, flag, "none");
+	AUTO_LEASE lease = {0};
 
-	if (strcasecmp(text, "none") == 0)
-		return 0;
-	return quantity_parse_bytes(&pools->ceiling_bytes, flag, text, err);
+	return lease_begin(&lease, pools, pools->main_language, memory_bytes, err);
+}
+
+/* `flag` is the operator's own limit of this kind. The pool that proves the mode is kept. */
+static int try_mode(struct pools *pools, enum memory_mode mode, const char *flag, sbx_error *err)
+{
+	const char *ceiling = arguments_value(pools->args, flag, "none");
+
+	pools->memory_mode = mode;
+	pools->ceiling_bytes = 0;
+	if (strcasecmp(ceiling, "none") != 0)
+		TRY(quantity_parse_bytes(&pools->ceiling_bytes, flag, ceiling, err));
+	int code = try_lease(pools, USUAL_LIMIT_BYTES, err);
+	if (code < 0 && code != SBX_ENOMEM)
+		drop_newest(pools);
+	return code;
+}
+
+/* A kind of limit that the flags name is the one to use, and is an error if it does not work. */
+static int choose_memory_mode(struct pools *pools, sbx_error *err)
+{
+	const struct arguments *args = pools->args;
+
+	if (arguments_value(args, "total-memory-bytes", NULL) ||
+	    arguments_value(args, "cgroup-parent", NULL))
+		return try_mode(pools, MEMORY_OF_TREE, "total-memory-bytes", err);
+	if (arguments_value(args, "data-limit-bytes", NULL))
+		return try_mode(pools, MEMORY_OF_PROCESS, "data-limit-bytes", err);
+	if (try_mode(pools, MEMORY_OF_TREE, "total-memory-bytes", err) < 0 &&
+	    try_mode(pools, MEMORY_OF_PROCESS, "data-limit-bytes", err) < 0)
+		pools->memory_mode = MEMORY_UNENFORCED;
+	return 0;
 }
 
 int pools_open(struct pools *pools, const struct arguments *args, const char *main_language,
@@ -156,16 +173,10 @@ int pools_open(struct pools *pools, const struct arguments *args, const char *ma
 	*pools = (struct pools){.args = args,
 	                        .main_language = main_language,
 	                        .pool_size = pool_size,
-	                        .use_cgroup = true,
 	                        .lock = PTHREAD_MUTEX_INITIALIZER};
 	TAILQ_INIT(&pools->entries);
-	TRY(read_ceiling(pools, "total-memory-bytes", err));
 	TRY(try_lease(pools, 0, err));
-	if (try_lease(pools, USUAL_LIMIT_BYTES, NULL) == 0)
-		return 0;
-	drop_newest(pools);
-	pools->use_cgroup = false;
-	return read_ceiling(pools, "data-limit-bytes", err);
+	return choose_memory_mode(pools, err);
 }
 
 void pools_close(struct pools *pools)

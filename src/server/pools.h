@@ -6,11 +6,18 @@
 #include <pthread.h>
 #include <sys/queue.h>
 
+/* How a request's memory limit is enforced. */
+enum memory_mode {
+	MEMORY_OF_TREE,
+	MEMORY_OF_PROCESS,
+	MEMORY_UNENFORCED
+};
+
 struct pools {
 	const struct arguments *args;
 	const char *main_language;
 	size_t pool_size;
-	bool use_cgroup;        /* for memory limits; otherwise they hold for each process */
+	enum memory_mode memory_mode;
 	uint64_t ceiling_bytes; /* the operator's own limit of that kind, or 0 */
 
 	pthread_mutex_t lock;

@@ -182,6 +182,10 @@ int run_code(json_t **answer, struct server *server, struct bytes body, int clie
 	};
 
 	TRY(submission_parse(&submission, body, server->max_timeout_seconds, err));
+	if (submission.memory_bytes && server->pools.memory_mode == MEMORY_UNENFORCED)
+		return fail(
+			err, SBX_EINVAL,
+			"memory_limit_MB: must be -1, as this server's backend cannot enforce it");
 	TRY(take_turn(server, attempt.client_left, err));
 	uint64_t start_ns = clock_now_ns();
 	int code = carry_out(&attempt, &server->pools, err);
