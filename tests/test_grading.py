@@ -71,7 +71,7 @@ CHANGES = [
 def test_verdicts(local_backend, open_session):
     require_program("g++")
     session = open_session(local_backend, lang="cpp", max_output_bytes=4096)
-    results = list(session.run_cases(SUBMISSION, "aesloa", timeout=1))
+    results = list(session.run_cases(SUBMISSION, list("aesloa"), timeout=1))
     assert [result.termination for result in results] == [
         "exited",
         "exited",
@@ -87,7 +87,7 @@ def test_verdicts(local_backend, open_session):
 def test_the_cpu_limit_is_a_verdict(open_session):
     require_program("g++")
     session = open_session("native", lang="cpp", cpu_time_limit=0.3)
-    assert [r.termination for r in session.run_cases(SUBMISSION, "la")] == ["cpu_limit", "exited"]
+    assert [r.termination for r in session.run_cases(SUBMISSION, ["l", "a"])] == ["cpu_limit", "exited"]
 
 
 def test_a_python_syntax_error_is_a_compile_error(local_session):

@@ -2,6 +2,7 @@
 #include "agent/agent.h"
 
 #include "agent/cell/supervise.h"
+#include "agent/snapshot.h"
 #include "base/fd.h"
 #include "base/path.h"
 
@@ -98,6 +99,25 @@ static int run(struct outcome *outcome, struct agent *agent, struct command *com
 	return 0;
 }
 
+static int run_and_undo(struct outcome *outcome, struct agent *agent, struct command *command,
+                        struct arena *arena, sbx_error *err)
+{
+	struct storage *storage = &agent->storage;
+
+	if (!storage->snapshot)
+		TRY(snapshot_take(&storage->snapshot, storage, command->writable, err));
+	storage->snapshot_id = agent->id;
+	int code = run(outcome, agent, command, arena, err);
+	if (agent->ending)
+		return code;
+	/* The sandbox's files are in doubt, and no verdict that rested on them could be trusted. */
+	if (snapshot_restore(storage->snapshot, err) < 0) {
+		agent->ending = true;
+		return err->code;
+	}
+	return code;
+}
+
 int serve_run(struct agent *agent, struct bytes body, sbx_error *err)
 {
 	AUTO_ARENA arena = {0};
@@ -108,7 +128,10 @@ int serve_run(struct agent *agent, struct bytes body, sbx_error *err)
 	if (command.argv.count == 0)
 		return fail(err, SBX_EEMPTY, "the command is empty");
 	storage_mend_workspace(&agent->storage);
-	int code = run(&outcome, agent, &command, &arena, err);
+	/* One snapshot serves a series of cases. A gap in the numbers shows any other request. */
+	if (!command.undo || agent->storage.snapshot_id + 1 != agent->id)
+		snapshot_drop(&agent->storage.snapshot);
+	int code = (command.undo ? run_and_undo : run)(&outcome, agent, &command, &arena, err);
 	storage_relax(&agent->storage);
 	if (code == 0)
 		message_send(&agent->channel, FRAME_EXIT, agent->id, codec_outcome, &outcome);

@@ -30,7 +30,9 @@ agent_sources = files(
   'policy/landlock.c',
   'policy/mounts.c',
   'reaper.c',
+  'saved_file.c',
   'serve.c',
+  'snapshot.c',
   'storage.c',
   'stream.c',
 )

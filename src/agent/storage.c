@@ -3,6 +3,7 @@
 
 #include "agent/mount.h"
 #include "agent/policy/mounts.h"
+#include "agent/snapshot.h"
 #include "base/fd.h"
 #include "base/path.h"
 
@@ -27,6 +28,7 @@ void storage_init(struct storage *storage, const struct plan *plan)
 
 void storage_close(struct storage *storage)
 {
+	snapshot_drop(&storage->snapshot);
 	close_fd(&storage->root_fd);
 	close_fd(&storage->container_root_fd);
 	for (size_t place = 0; place < PLACE_COUNT; place++)
@@ -50,11 +52,30 @@ int storage_site(struct site *site, const struct storage *storage, const char *p
 	return 0;
 }
 
-void storage_mend_workspace(const struct storage *storage)
+/* In a container the workspace is no mount, and so can be removed. */
+static void reopen_workspace(struct storage *storage)
+{
+	struct stat st;
+
+	if (fstat(storage->place_fds[PLACE_WORK], &st) == 0 && st.st_nlink > 0)
+		return;
+	AUTO_CLOSE int made = tree_open_directory(AT_FDCWD, storage->plan->places[PLACE_WORK],
+	                                          TREE_CREATE | TREE_FOLLOW);
+	int fd = made < 0 ? -1 : openat(made, ".", O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return;
+	snapshot_drop(&storage->snapshot);
+	close_fd(&storage->place_fds[PLACE_WORK]);
+	storage->place_fds[PLACE_WORK] = fd;
+}
+
+void storage_mend_workspace(struct storage *storage)
 {
 	struct site site;
 	struct stat st;
 
+	if (storage->container_root_fd >= 0)
+		reopen_workspace(storage);
 	if (storage->container_root_fd >= 0 ||
 	    storage_site(&site, storage, storage->plan->places[PLACE_WORK], NULL) < 0)
 		return;

@@ -12,6 +12,8 @@ struct storage {
 	int container_root_fd;      /* or -1 */
 	uint64_t cap_bytes, cap_inodes; /* of a tmpfs, otherwise 0 */
 	bool stretched;
+	struct snapshot *snapshot; /* what the last case started from, or NULL */
+	uint32_t snapshot_id;      /* of that case's exchange */
 };
 
 /* The name of a place's directory in the storage. */
@@ -29,7 +31,7 @@ void storage_close(struct storage *storage);
 int storage_site(struct site *site, const struct storage *storage, const char *path,
                  sbx_error *err);
 /* Makes the workspace usable again, should a payload have locked or removed it. */
-void storage_mend_workspace(const struct storage *storage);
+void storage_mend_workspace(struct storage *storage);
 bool storage_is_full(const struct storage *storage);
 /* Makes room past the cap for the agent's own files. False if the cap is not ours to move. */
 bool storage_stretch(struct storage *storage, uint64_t bytes, uint64_t inodes);

@@ -31,6 +31,20 @@ static inline uint64_t clock_after_ms(uint64_t ms)
 	return clock_now_ns() + ms * NS_PER_MS;
 }
 
+/*
+ * Files are stamped by a clock that moves once a tick, so two changes can get one stamp. After
+ * this, a change gets a later one. A stamp from the future, as after the clock was set, is not
+ * waited for.
+ */
+static inline void clock_outwait_stamp(uint64_t stamp_ns)
+{
+	struct timespec now;
+
+	while (clock_gettime(CLOCK_REALTIME_COARSE, &now) == 0 &&
+	       stamp_ns - clock_ns_of(now) < 50 * NS_PER_MS)
+		nanosleep(&(struct timespec){.tv_nsec = NS_PER_MS / 4}, NULL);
+}
+
 /* A timeout for poll(), rounded up. */
 static inline int clock_ms_until(uint64_t deadline_ns)
 {

@@ -17,6 +17,7 @@ template_extension = shared_module(
 )
 
 guest_files = files(
+  'image_environment.py',
   'install.R',
   'jvm.sh',
   'kernel.py',
@@ -28,6 +29,7 @@ guest_files = files(
   'pip_command.py',
   'plots.R',
   'plots.py',
+  'plotting/sitecustomize.py',
   'ruby_start.rb',
   'spare_pip/pip.py',
   'template/_sandbox_preload.py',

@@ -99,15 +99,16 @@ static int program(struct program *out, const struct runtime *runtime, const str
 		STRINGS_ADD(arena, &compile->argv, "-O2", is_cpp ? "-std=c++17" : NULL);
 	STRINGS_ADD(arena, &compile->argv, "-pthread", "-lm");
 	strings_add(arena, &out->run.argv, binary);
-	out->recompile = includes_own_files(job->source) || searches_own_files(config) ||
-	                 toolchain_source_has(job, "__has_include") ||
-	                 toolchain_source_has(job, "#embed") ||
-	                 toolchain_source_has(job, ".incbin");
+	if (includes_own_files(job->source) || searches_own_files(config) ||
+	    toolchain_source_has(job, "__has_include") || toolchain_source_has(job, "#embed") ||
+	    toolchain_source_has(job, ".incbin"))
+		out->inputs = toolchain_any_file;
 	return 0;
 }
 
 const struct language cpp_language = {
 	.name = "cpp",
+	.compiled = true,
 	.aliases = {"c++"},
 	.extensions = {"cpp", "cc", "cxx"},
 	.image = "docker.io/library/gcc:14",
@@ -117,6 +118,7 @@ const struct language cpp_language = {
 
 const struct language c_language = {
 	.name = "c",
+	.compiled = true,
 	.extensions = {"c"},
 	.image = "docker.io/library/gcc:14",
 	.prepare = prepare_c,

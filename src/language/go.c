@@ -44,6 +44,7 @@ static int prepare(struct runtime *runtime, sbx_error *err)
 	    path_exists(arena_printf(arena, "%s/pkg/tool", toolchain.host_prefix)))
 		runtime_grant(runtime, toolchain.host_prefix);
 	set_environment(runtime);
+	runtime->probe_sets_up = !runtime->config->skip_environment_setup;
 	if (runtime->config->skip_environment_setup)
 		STRINGS_ADD(arena, &runtime->probe, runtime->executable, "version");
 	else
@@ -71,9 +72,9 @@ static int program(struct program *out, const struct runtime *runtime, const str
 	strings_add(arena, &out->compile.env,
 	            arena_printf(arena, "GOCACHE=%s/go-cache", runtime->plan->places[PLACE_BUILD]));
 	strings_add(arena, &out->run.argv, binary);
-	(void)inputs;
-	out->recompile =
+	bool reads_more =
 		toolchain_source_has(job, "//go:embed") || toolchain_source_has(job, "\"C\"");
+	out->inputs = reads_more ? toolchain_any_file : inputs;
 	return 0;
 }
 
@@ -87,6 +88,7 @@ static void install(struct command *out, const struct runtime *runtime, struct a
 
 const struct language go_language = {
 	.name = "go",
+	.compiled = true,
 	.aliases = {"golang"},
 	.extensions = {"go"},
 	.image = "docker.io/library/golang:1.24-bookworm",

@@ -182,12 +182,13 @@ static int program(struct program *out, const struct runtime *runtime, const str
 		                         stack_bytes >> 30 ? 1024 : stack_bytes >> 20));
 	STRINGS_ADD(arena, argv, "-cp", arena_printf(arena, "%s:.:*", job->build_dir),
 	            names.main_class);
-	(void)inputs;
+	out->inputs = inputs;
 	return 0;
 }
 
 const struct language java_language = {
 	.name = "java",
+	.compiled = true,
 	.extensions = {"java"},
 	.image = "docker.io/library/eclipse-temurin:21-jdk",
 	.prepare = prepare,

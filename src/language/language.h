@@ -16,9 +16,13 @@ struct runtime {
 	/* Set by prepare() */
 	const char *executable; /* the interpreter or compiler, as the payload sees it */
 	struct strings
-		probe; /* run once at open, to prove that the runtime starts or to set it up */
-	void *state;   /* the row's own, in the arena */
+		probe;      /* run once at open, to prove that the runtime starts or to set it up */
+	bool probe_sets_up; /* so it is run again on a pool's fresh storage */
+	void *state;        /* the row's own, in the arena */
 };
+
+/* In PLACE_ENV: where captured figures wait for the end of their call. */
+#define PLOT_DIR_NAME "plots"
 
 /* One source to run. */
 struct job {
@@ -37,7 +41,8 @@ struct job {
 struct program {
 	struct command compile;
 	struct command run;
-	bool recompile; /* the result depends on more than the source, so it must not be reused */
+	/* Suffixes of the user's files that the compiler may read, NULL-terminated; or NULL. */
+	const char *const *inputs;
 };
 
 struct language {
@@ -45,7 +50,7 @@ struct language {
 	const char *aliases[4];
 	const char *extensions[4]; /* without the dot, in lower case */
 	const char *image;         /* for container backends */
-	bool plots;
+	bool plots, compiled;
 	/* SBX_EMISSING, naming what to install, if the host lacks the toolchain. */
 	int (*prepare)(struct runtime *runtime, sbx_error *err);
 	int (*program)(struct program *out, const struct runtime *runtime, const struct job *job,

@@ -9,6 +9,7 @@ language_sources = files(
   'python.c',
   'python_env.c',
   'python_host.c',
+  'python_image.c',
   'r.c',
   'regex.c',
   'ruby.c',

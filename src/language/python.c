@@ -3,11 +3,13 @@
 
 #include "base/path.h"
 #include "language/python_env.h"
+#include "language/python_image.h"
 
 #include <string.h>
 
 /* A hyphen keeps it from shadowing any module. */
 #define STAGED_NAME "sandbox-main.py"
+#define PLOT_HOOK "plotting/sitecustomize.py"
 
 /* These make an interpreter load code from elsewhere, perhaps from where a payload can write. */
 static bool changes_startup(const struct strings *variables)
@@ -79,26 +81,72 @@ static int prepare(struct runtime *runtime, sbx_error *err)
 	const char *workers = toolchain_worker_cap(runtime);
 
 	if (runtime->in_image) {
-		runtime->executable = "python3";
+		python_image_prepare(runtime);
 	} else {
 		TRY(python_env_prepare(runtime, err));
 		plan_template(runtime);
 	}
+	runtime_add_guest(runtime, "plots.py");
+	runtime_add_guest(runtime, PLOT_HOOK);
+	runtime_add_file(
+		runtime,
+		arena_printf(runtime->arena, "%s/plotting/output", runtime->plan->guest_dir),
+		FILE_LINK, bytes_of_text(runtime_path(runtime, PLACE_ENV, PLOT_DIR_NAME)));
 	/* numpy starts a thread for each processor, and fails past the process limit. */
 	if (workers)
 		runtime_set_env(runtime, "OMP_NUM_THREADS", workers);
-	STRINGS_ADD(runtime->arena, &runtime->probe, runtime->executable, "-V");
+	if (runtime->probe.count == 0)
+		STRINGS_ADD(runtime->arena, &runtime->probe, runtime->executable, "-V");
 	return 0;
+}
+
+static void stage(struct command *command, const struct runtime *runtime, const struct job *job)
+{
+	command->source = job->source;
+	command->source_path =
+		arena_printf(job->arena, "%s/" STAGED_NAME, runtime->plan->places[PLACE_WORK]);
+	strings_add(job->arena, &command->argv, command->source_path);
+}
+
+static void check_syntax(struct command *compile, const struct runtime *runtime,
+                         const struct job *job)
+{
+	static const char script[] = "import sys\n"
+				     "sys.tracebacklimit = 0\n"
+				     "compile(open(sys.argv[1], 'rb').read(), sys.argv[1], 'exec')";
+
+	STRINGS_ADD(job->arena, &compile->argv, runtime->executable, "-I", "-S", "-c", script);
+	stage(compile, runtime, job);
+}
+
+static void capture_plots(struct command *run, const struct runtime *runtime, struct arena *arena)
+{
+	const char *hook = arena_printf(arena, "%s/" PLOT_HOOK, runtime->plan->guest_dir);
+	const char *dir = path_parent(arena, hook);
+	const char *given = strings_get(&runtime->plan->env, "PYTHONPATH");
+
+	run->warm_prelude = hook;
+	/* Only a program in the container can know what its image has in the variable. */
+	if (runtime->in_image)
+		STRINGS_ADD(arena, &run->argv, "/bin/sh", "-c",
+		            "export PYTHONPATH=\"$0${PYTHONPATH:+:$PYTHONPATH}\"; exec \"$@\"",
+		            dir);
+	else
+		strings_add(arena, &run->env,
+		            arena_printf(arena, "PYTHONPATH=%s%s%s", dir,
+		                         given && *given ? ":" : "", given ? given : ""));
 }
 
 static int program(struct program *out, const struct runtime *runtime, const struct job *job,
                    sbx_error *err)
 {
 	(void)err;
-	out->run.source = job->source;
-	out->run.source_path =
-		arena_printf(job->arena, "%s/" STAGED_NAME, runtime->plan->places[PLACE_WORK]);
-	STRINGS_ADD(job->arena, &out->run.argv, runtime->executable, out->run.source_path);
+	if (job->is_case)
+		check_syntax(&out->compile, runtime, job);
+	if (job->plot_dir)
+		capture_plots(&out->run, runtime, job->arena);
+	strings_add(job->arena, &out->run.argv, runtime->executable);
+	stage(&out->run, runtime, job);
 	out->run.warm = true;
 	return 0;
 }

@@ -15,6 +15,8 @@ enum {
 	PROCESSES_PER_WORKER = 32,
 };
 
+const char *const toolchain_any_file[] = {"", NULL};
+
 /* Programs that run the real one after reading settings that the sandbox does not have. */
 static bool is_stand_in(struct arena *arena, const char *found, const char *resolved)
 {

@@ -40,6 +40,8 @@ const char *toolchain_worker_cap(const struct runtime *runtime);
 void toolchain_stage(struct command *command, const struct runtime *runtime, const struct job *job,
                      const char *extension);
 bool toolchain_source_has(const struct job *job, const char *text);
+/* The inputs of a program that may be built from any file. */
+extern const char *const toolchain_any_file[];
 
 extern const struct language javascript_language, java_language, cpp_language, c_language,
 	go_language, ruby_language, r_language, bash_language;

@@ -5,18 +5,23 @@
 #include "base/buffer.h"
 
 enum {
-	BUILD_SLOTS = 64
+	BUILD_SLOTS = 256
 };
 
 struct build {
 	struct buffer source;
-	sbx_result *result; /* the compiler's; NULL until it has ended by itself */
-	uint64_t last_use;  /* 0 for a slot that was never used */
+	sbx_result *result;   /* the compiler's, or NULL */
+	uint64_t inputs_hash; /* of the other files that it may have read */
+	uint64_t epoch;       /* in which the result was last known to hold */
+	uint64_t last_use;    /* 0 for a slot that was never used */
 };
 
+/* An epoch lasts while the sandbox does nothing but compile and run cases, which change no file. */
 struct builds {
 	struct build slots[BUILD_SLOTS];
 	uint64_t uses;
+	uint64_t epoch;
+	uint32_t last_harmless_id; /* of an exchange */
 };
 
 /* The slot that has this source, or else the one that has gone unused longest. */

@@ -72,7 +72,17 @@ struct sbx_call {
 	/* What steps hand on to later ones. */
 	step_fn after_install;
 	struct program program;
-	struct build *build;
+	struct {
+		struct build *build;
+		step_fn then;
+		size_t surveyed; /* places */
+		uint64_t inputs_hash;
+	} compiling;
+	struct {
+		step_fn start;
+		struct entry *before; /* the workspace, sorted by path */
+		size_t before_count, next_plot;
+	} artifacts;
 	struct entry *entries; /* of the last listing, in the arena */
 	size_t entry_count;
 
@@ -130,11 +140,25 @@ uint64_t command_timeout_ns(const sbx_call *call);
 
 /* files.c. Paths are absolute, as the payload sees them. */
 int files_list(sbx_call *call, const char *path, step_fn then); /* into call->entries */
+/* A listing of whatever can be seen, after which any change to a file shows in its changed_ns. */
+int files_survey(sbx_call *call, const char *path, step_fn then);
 int files_read(sbx_call *call, const char *path, step_fn then); /* into call->result->data */
 int files_remove(sbx_call *call, const char *path, step_fn then);
 
 /* install.c: goes straight on if there are no libraries. */
 int install_libraries(sbx_call *call, const struct strings *libraries, step_fn then);
+
+/* compile.c. These are about call->program and call->compiling.build. */
+const char *compile_build_dir(sbx_call *call);
+/* Goes on once the program is built, or ends the call as a compile error. */
+int compile_once(sbx_call *call, step_fn then);
+/* Gives call->result the compiler's result, if the program has one. */
+int compile_attach(sbx_call *call);
+
+/* artifacts.c. `start` begins a command that artifacts_collect follows. Both heed the config. */
+int artifacts_watch(sbx_call *call, step_fn start);
+int artifacts_collect(sbx_call *call);
+const char *artifacts_plot_dir(sbx_call *call);
 
 /* hint.c: explains call->result, if a limit accounts for it. */
 void hint_add(sbx_call *call);

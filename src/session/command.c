@@ -169,7 +169,7 @@ uint64_t command_timeout_ns(const sbx_call *call)
 	return wanted && wanted < left ? wanted : left;
 }
 
-int step_exec(sbx_call *call)
+static int start_command(sbx_call *call)
 {
 	const sbx_request *request = call->request;
 	struct command command = {
@@ -182,5 +182,10 @@ int step_exec(sbx_call *call)
 		command.cwd = path_normalize(&call->arena, call->sandbox->plan.places[PLACE_WORK],
 		                             request->workdir);
 	return command_begin(call, FRAME_RUN, &command, COMMAND_STREAMED | COMMAND_WITH_INPUT,
-	                     NULL);
+	                     artifacts_collect);
+}
+
+int step_exec(sbx_call *call)
+{
+	return artifacts_watch(call, start_command);
 }

@@ -212,13 +212,23 @@ static int take_listed(sbx_call *call, const struct frame *frame)
 	return message_read(entry, codec_entry, frame->body, &call->arena, &call->error);
 }
 
-int files_list(sbx_call *call, const char *path, step_fn then)
+static int list(sbx_call *call, struct transfer transfer, step_fn then)
 {
 	static const struct exchange_kind listing = {.take = take_listed};
 
 	call->entries = NULL;
 	call->entry_count = call->exchange.listed_bytes = 0;
-	return begin(call, &listing, FRAME_GET, (struct transfer){path, TRANSFER_LISTING}, then);
+	return begin(call, &listing, FRAME_GET, transfer, then);
+}
+
+int files_survey(sbx_call *call, const char *path, step_fn then)
+{
+	return list(call, (struct transfer){path, TRANSFER_SURVEY}, then);
+}
+
+int files_list(sbx_call *call, const char *path, step_fn then)
+{
+	return list(call, (struct transfer){path, TRANSFER_LISTING}, then);
 }
 
 static int report_listing(sbx_call *call)

@@ -42,7 +42,7 @@ int install_libraries(sbx_call *call, const struct strings *libraries, step_fn t
 	                              ? request->timeout.ns
 	                              : INSTALL_TIMEOUT_SECONDS * NS_PER_SECOND,
 		.output_bytes = INSTALL_OUTPUT_BYTES,
-		.writable = PLACES_OF_COMPILER,
+		.writable = PLACES_OF_RUN,
 		.unlimited = true,
 	};
 

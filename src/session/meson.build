@@ -1,7 +1,9 @@
 session_sources = files(
+  'artifacts.c',
   'build.c',
   'call.c',
   'command.c',
+  'compile.c',
   'config.c',
   'errand.c',
   'exchange.c',

@@ -10,6 +10,8 @@ enum {
 
 static int install_configured(sbx_call *call)
 {
+	if (call->request->action == ACTION_RESET)
+		return 0;
 	return install_libraries(call, &call->sandbox->config->libraries, NULL);
 }
 
@@ -67,6 +69,7 @@ int step_start(sbx_call *call)
 int step_reset(sbx_call *call)
 {
 	builds_clear(&call->sandbox->builds);
-	exchange_begin(call, &exchange_acknowledged, FRAME_RESET, NULL, NULL, NULL);
+	exchange_begin(call, &exchange_acknowledged, FRAME_RESET, NULL, NULL,
+	               call->sandbox->runtime.probe_sets_up ? probe : NULL);
 	return 0;
 }

@@ -120,7 +120,7 @@ void codec_transfer(struct codec *codec, void *message)
 	struct transfer *transfer = message;
 
 	codec_text(codec, &transfer->path);
-	codec_u32(codec, &transfer->mode, TRANSFER_LISTING);
+	codec_u32(codec, &transfer->mode, TRANSFER_SURVEY);
 }
 
 void codec_entry(struct codec *codec, void *message)

@@ -136,6 +136,7 @@ enum transfer_mode {
 	TRANSFER_TREE,
 	TRANSFER_FILE,    /* a directory is an error */
 	TRANSFER_LISTING, /* entries of every kind, without their data */
+	TRANSFER_SURVEY,  /* a listing that passes over all that it cannot reach, even its top */
 };
 
 struct transfer {

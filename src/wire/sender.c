@@ -137,6 +137,11 @@ static enum file_kind kind_of(mode_t mode)
 static int prepare_entry(struct sender *sender, struct entry *entry, struct arena *arena,
                          sbx_error *err)
 {
+	if (sender->mode == TRANSFER_SURVEY) {
+		if (entry->kind != FILE_DIRECTORY && entry->changed_ns > sender->newest_ns)
+			sender->newest_ns = entry->changed_ns;
+		return 0;
+	}
 	if (sender->mode == TRANSFER_LISTING)
 		return entry->kind == FILE_LINK && !*entry->path ? refuse(sender, ELOOP, err) : 0;
 	switch (entry->kind) {
@@ -163,6 +168,10 @@ static int send_entry(struct sender *sender, struct channel *channel, uint32_t i
 	AUTO_ARENA arena = {0};
 	int found = tree_walk_next(walk);
 
+	if (found == 0 && sender->mode == TRANSFER_SURVEY)
+		clock_outwait_stamp(sender->newest_ns);
+	if (found < 0 && sender->mode == TRANSFER_SURVEY && errno != ENOMEM)
+		return 1;
 	if (found < 0 && errno == ENAMETOOLONG && walk->depth == TREE_MAX_DEPTH)
 		return fail(err, SBX_ELIMIT, "'%s' is more than %d directories deep",
 		            sender->site.shown, TREE_MAX_DEPTH);

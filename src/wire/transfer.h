@@ -21,6 +21,7 @@ struct sender {
 	int parent_fd, file_fd;
 	struct tree_walk walk;
 	uint64_t offset, size; /* of the file that is being sent */
+	uint64_t newest_ns;    /* the latest change that a survey has seen */
 	bool sparse;
 	const char *memory; /* the content, when it is no file */
 	bool announced;

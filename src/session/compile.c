@@ -1,0 +1,174 @@
+/* The steps that compile a source, or find that its last compilation still holds. */
+#include "session/call.h"
+
+#include "base/clock.h"
+#include "base/quantity.h"
+
+#include <string.h>
+
+enum {
+	COMPILE_TIMEOUT_SECONDS = 60,
+	COMPILE_OUTPUT_BYTES = 1 << 20
+};
+
+#define FNV_PRIME UINT64_C(0x100000001b3)
+
+const char *compile_build_dir(sbx_call *call)
+{
+	const struct sandbox *sandbox = call->sandbox;
+
+	return arena_printf(&call->arena, "%s/%td", sandbox->plan.places[PLACE_BUILD],
+	                    call->compiling.build - sandbox->builds.slots);
+}
+
+static uint64_t timeout_ns(const sbx_call *call)
+{
+	const struct timeout *timeout = &call->request->compile_timeout;
+
+	return timeout->given ? timeout->ns : COMPILE_TIMEOUT_SECONDS * NS_PER_SECOND;
+}
+
+/* The run's limits do not bind the compiler, so a hint must not name them. */
+static void explain(sbx_result *result)
+{
+	if (result->outcome.termination == SBX_TERMINATION_TIMEOUT)
+		result->hint = arena_printf(&result->arena,
+		                            "The compiler was stopped at its time limit of %s; "
+		                            "compile_timeout raises it.",
+		                            quantity_ns_text(&result->arena, result->timeout_ns));
+	else if (result->outcome.termination == SBX_TERMINATION_OUTPUT_LIMIT)
+		result->hint = "The compiler was stopped after 1 MiB of messages.";
+}
+
+static void report_failure(sbx_call *call)
+{
+	sbx_result *result = call->result;
+
+	result->outcome.termination = SBX_TERMINATION_COMPILE_ERROR;
+	result->ran = result->outcome.measured = false;
+	call_emit(call, SBX_STREAM_STDOUT, (struct bytes){result->out.data, result->out.size});
+	call_emit(call, SBX_STREAM_STDERR,
+	          (struct bytes){result->errors.data, result->errors.size});
+}
+
+static int use_result(sbx_call *call)
+{
+	struct builds *builds = &call->sandbox->builds;
+	struct build *build = call->compiling.build;
+	sbx_result *copy;
+
+	build->epoch = builds->epoch;
+	builds->last_harmless_id = call->sandbox->last_id;
+	builds_touch(builds, build);
+	if (result_succeeded(build->result))
+		return call->compiling.then(call);
+	copy = result_copy(build->result);
+	if (!copy)
+		return fail_memory(&call->error);
+	sbx_result_free(call->result);
+	call->result = copy;
+	report_failure(call);
+	return compile_attach(call);
+}
+
+int compile_attach(sbx_call *call)
+{
+	if (call->program.compile.argv.count == 0)
+		return 0;
+	call->result->compilation = result_copy(call->compiling.build->result);
+	return call->result->compilation ? 0 : fail_memory(&call->error);
+}
+
+static int keep_result(sbx_call *call)
+{
+	struct build *build = call->compiling.build;
+
+	if (call->result->outcome.termination == SBX_TERMINATION_CANCELLED)
+		return 0;
+	explain(call->result);
+	build->inputs_hash = call->compiling.inputs_hash;
+	build->result = result_copy(call->result);
+	return build->result ? use_result(call) : fail_memory(&call->error);
+}
+
+static int start_compiler(sbx_call *call)
+{
+	struct command *command = &call->program.compile;
+
+	command->timeout_ns = timeout_ns(call);
+	command->output_bytes = COMPILE_OUTPUT_BYTES;
+	command->writable = PLACES_OF_COMPILER;
+	command->unlimited = true;
+	return command_begin(call, FRAME_RUN, command, COMMAND_QUIET, keep_result);
+}
+
+/* A failure is tried again in a later epoch: what was missing, or full, may no longer be. */
+static int compile_if_stale(sbx_call *call)
+{
+	struct build *build = call->compiling.build;
+	const sbx_result *known = build_result(build, call->request->data);
+
+	if (known && result_succeeded(known) && build->inputs_hash == call->compiling.inputs_hash)
+		return use_result(call);
+	if (builds_claim(&call->sandbox->builds, build, call->request->data))
+		return files_remove(call, compile_build_dir(call), start_compiler);
+	return start_compiler(call);
+}
+
+static bool is_input(const struct entry *entry, const char *const *suffixes)
+{
+	size_t size = strlen(entry->path);
+
+	if (entry->kind == FILE_DIRECTORY)
+		return false;
+	for (; *suffixes; suffixes++)
+		if (size >= strlen(*suffixes) &&
+		    strcmp(entry->path + size - strlen(*suffixes), *suffixes) == 0)
+			return true;
+	return entry->kind == FILE_LINK;
+}
+
+static int survey_inputs(sbx_call *call);
+
+/* A sum, so that the order of the listing does not matter. */
+static int hash_inputs(sbx_call *call)
+{
+	for (size_t i = 0; i < call->entry_count; i++) {
+		const struct entry *entry = &call->entries[i];
+		uint64_t hash = entry->changed_ns;
+
+		if (!is_input(entry, call->program.inputs))
+			continue;
+		for (const char *at = entry->path; *at; at++)
+			hash = (hash ^ (unsigned char)*at) * FNV_PRIME;
+		call->compiling.inputs_hash += hash;
+	}
+	return survey_inputs(call);
+}
+
+/* Where a user's own files are. A package that is installed changes a manifest there. */
+static int survey_inputs(sbx_call *call)
+{
+	static const enum place places[] = {PLACE_WORK, PLACE_TMP, PLACE_HOME};
+
+	if (!call->program.inputs || call->compiling.surveyed == ARRAY_SIZE(places))
+		return compile_if_stale(call);
+	return files_survey(call, call->sandbox->plan.places[places[call->compiling.surveyed++]],
+	                    hash_inputs);
+}
+
+int compile_once(sbx_call *call, step_fn then)
+{
+	struct builds *builds = &call->sandbox->builds;
+	const sbx_result *known = build_result(call->compiling.build, call->request->data);
+
+	if (call->program.compile.argv.count == 0)
+		return then(call);
+	call->compiling.then = then;
+	if (builds->last_harmless_id != call->sandbox->last_id)
+		builds->epoch++;
+	if (known && call->compiling.build->epoch == builds->epoch &&
+	    known->timeout_ns == timeout_ns(call))
+		return use_result(call);
+	return survey_inputs(call);
+}
