@@ -39,6 +39,7 @@ class LocalSandboxConfig(Record):
     file_size_limit: int | str | None = None
     open_files_limit: int | None = None
     stack_limit_bytes: int | str | None = None
+    data_limit_bytes: int | str | None = None
     process_limit: int | None = 512
     total_memory_bytes: int | str | None = None
     cpus: float | None = None
