@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import unittest.mock
 import uuid
 
 import pytest
@@ -109,11 +110,19 @@ def test_a_container_that_dies_during_a_call_is_an_error(container_backend, open
         )
 
 
-def test_an_engine_that_dies_during_a_call_is_an_error(container_backend):
-    engines.private_engine(container_backend)
-    keywords = session_keywords(container_backend)
-    with nothing_leaks(), SandboxSession(**keywords) as session, pytest.raises(ContainerError):
-        session.run(SLEEPER, on_stdout=lambda _: engines.stop(container_backend))
+@pytest.fixture
+def spare_engine(container_backend):
+    """An engine that no other test uses."""
+    with unittest.mock.patch.dict(os.environ):
+        engine = engines.new_engine(container_backend)
+        yield engine
+        engine.stop()
+
+
+def test_an_engine_that_dies_during_a_call_is_an_error(container_backend, spare_engine):
+    session = SandboxSession(backend=container_backend, image=images.PYTHON)
+    with nothing_leaks(), session, pytest.raises(ContainerError):
+        session.run(SLEEPER, on_stdout=lambda _: spare_engine.stop())
 
 
 @pytest.mark.parametrize("victim", ["os.getppid()", "-1"])

@@ -147,8 +147,12 @@ static struct strings create_command(const struct engine *engine)
 	strings_add(arena, &program, AGENT_PATH);
 	if (arena->failed)
 		return argv;
-	STRINGS_ADD(arena, &argv, "--entrypoint", program.items[0], engine->image.name);
-	strings_add_all(arena, &argv, program.items + 1);
+	/* A commit can put an entry point back, but it cannot take one away. */
+	bool replaces = strcmp(engine->image.entrypoint, "[]") != 0;
+	if (replaces)
+		STRINGS_ADD(arena, &argv, "--entrypoint", program.items[0]);
+	strings_add(arena, &argv, engine->image.name);
+	strings_add_all(arena, &argv, program.items + replaces);
 	return argv;
 }
 

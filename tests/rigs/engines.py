@@ -82,6 +82,7 @@ class Enclosure:
             self.lifeline.close()
             assert self.has_ended(60), "the engine did not end"
             os.close(self.pidfd)
+            self.pidfd = None
         run("rm", "-rf", "--one-file-system", self.state)
 
 
@@ -177,27 +178,36 @@ def named_address(backend):
     return os.environ.get(f"LLM_SANDBOX_TEST_{backend.upper()}")
 
 
-def private_engine(backend):
-    """The enclosed engine, which has all of `images`. This process's environment points at it."""
+def new_engine(backend):
+    """Starts an enclosed engine that has all of `images`, and points the environment at it."""
     if named_address(backend):
-        pytest.skip("this test needs the images of a private engine")
+        pytest.skip("this test needs a private engine")
     if os.geteuid() != 0:
         unavailable(f"starting {backend} needs root; or set LLM_SANDBOX_TEST_{backend.upper()}")
     if Path("/sys/fs/cgroup/cgroup.controllers").exists():
         unavailable(f"enclosing {backend} needs cgroup v1; set LLM_SANDBOX_TEST_{backend.upper()}")
+    for name in ("ip", "catatonit", "runc"):
+        program(name)
+    engine = Enclosure(backend)
+    try:
+        STARTERS[backend](engine)
+    except BaseException:
+        engine.stop()
+        raise
+    os.environ[ADDRESS_VARIABLES[backend]] = engine.address
+    return engine
+
+
+def private_engine(backend):
+    """The enclosed engine that the tests share."""
     if backend in _broken:
         raise _broken[backend]
     if backend not in _running:
-        for name in ("ip", "catatonit", "runc"):
-            program(name)
-        engine = Enclosure(backend)
         try:
-            STARTERS[backend](engine)
-        except BaseException as error:
+            _running[backend] = new_engine(backend)
+        except RuntimeError as error:
             _broken[backend] = error
-            engine.stop()
             raise
-        _running[backend] = engine
     os.environ[ADDRESS_VARIABLES[backend]] = _running[backend].address
     return _running[backend]
 
@@ -230,17 +240,10 @@ def sandboxes(backend):
     return {pod["metadata"]["name"] for pod in pods if "deletionTimestamp" not in pod["metadata"]}
 
 
-def stop(backend):
-    """Ends a private engine. The next test that needs one starts another."""
-    if backend in _running:
-        _running.pop(backend).stop()
-
-
 def stop_all(owner):
     # A test's forked child must leave the engines to its parent.
-    if os.getpid() == owner:
-        for backend in list(_running):
-            stop(backend)
+    while _running and os.getpid() == owner:
+        _running.popitem()[1].stop()
 
 
 atexit.register(stop_all, os.getpid())
