@@ -1,6 +1,7 @@
 """Measure LLM Sandbox in C beside its baselines and peers. docs/benchmarks.md has the method."""
 
 import argparse
+import importlib.util
 import os
 import sys
 import tempfile
@@ -8,9 +9,8 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
-from . import host, report, results
+from . import docs, host, report, results
 from .contenders import CONTENDERS, ENGINES
-from .environments import default_cache
 from .profiles import PROFILES
 from .results import Run
 from .runner import run_all
@@ -49,10 +49,12 @@ def make_parser() -> argparse.ArgumentParser:
         add(f"--{engine}-image", metavar="IMAGE", help=about)
     about = "for results.json, report.md and chart.svg (default: %(default)s)"
     add("--output", type=Path, default=Path("build/bench"), metavar="DIR", help=about)
-    about = "for the peers' environments (default: %(default)s)"
-    add("--cache", type=Path, default=default_cache(), metavar="DIR", help=about)
+    about = "for the peers' environments (default: llm-sandbox-bench in your cache directory)"
+    add("--cache", type=Path, metavar="DIR", help=about)
     about = "measure nothing; report on these saved results, of which later ones win"
     add("--merge", type=Path, nargs="+", metavar="JSON", help=about)
+    about = "rewrite the figures of this page, and the chart beside it"
+    add("--docs", type=Path, metavar="PAGE", help=about)
     return parser
 
 
@@ -72,7 +74,7 @@ def measure(options: argparse.Namespace) -> Run:
     with tempfile.TemporaryDirectory(prefix="llm-sandbox-bench-") as scratch:
         settings = Settings(sys.executable, prefixes, images, options.quick, scratch)
         try:
-            run_all(run, profiles, options.contenders, settings, options.cache.absolute(), rounds)
+            run_all(run, profiles, options.contenders, settings, options.cache, rounds)
         finally:
             results.save([run], options.output / "results.json")
     return run
@@ -80,10 +82,28 @@ def measure(options: argparse.Namespace) -> Run:
 
 def succeeded(runs: Sequence[Run]) -> bool:
     """Something was measured, and nothing but a peer failed."""
-    outcomes = [pair for name in PROFILES for pair in report.outcomes_of(runs, name).items()]
+    outcomes = [pair for name in PROFILES for pair in results.outcomes_of(runs, name).items()]
     return any(outcome.samples for _, outcome in outcomes) and not any(
         outcome.failures for name, outcome in outcomes if CONTENDERS[name].side != "peer"
     )
+
+
+def check_docs(page: Path, quick: bool) -> None:
+    docs.around_figures(page)
+    if quick:
+        raise ValueError("--docs does not take the figures of a --quick run")
+    if not importlib.util.find_spec("matplotlib"):
+        raise ValueError("--docs needs matplotlib for the chart")
+
+
+def draw_chart(runs: Sequence[Run], path: Path) -> Path | None:
+    path.unlink(missing_ok=True)
+    if not importlib.util.find_spec("matplotlib"):
+        print("no chart: matplotlib is not installed", file=sys.stderr)
+        return None
+    from . import chart
+
+    return path if chart.draw(runs, path) else None
 
 
 def main() -> int:
@@ -91,13 +111,21 @@ def main() -> int:
     options = parser.parse_args()
     try:
         runs = results.merge(options.merge) if options.merge else []
+        if options.docs:
+            check_docs(options.docs, runs[0].quick if runs else options.quick)
         options.output.mkdir(parents=True, exist_ok=True)
     except (OSError, ValueError) as error:
         parser.error(str(error))
-    runs = runs or [measure(options)]
+    if runs:
+        results.save(runs, options.output / "results.json")
+    else:
+        runs = [measure(options)]
     text = report.markdown(runs)
-    (options.output / "report.md").write_text(text, encoding="utf-8")
     print(text, end="")
+    (options.output / "report.md").write_text(text, encoding="utf-8")
+    picture = draw_chart(runs, options.output / "chart.svg")
+    if options.docs:
+        docs.rewrite(options.docs, text, picture)
     return 0 if succeeded(runs) else 1
 
 

@@ -20,10 +20,11 @@ def without_our_package() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 
 
-def peer_python(requirement: str, cache: Path) -> str:
+def peer_python(requirement: str, cache: Path | None) -> str:
     """Return the interpreter of an environment that holds `requirement` alone."""
     interpreter = f"{os.path.realpath(sys.executable)} {sys.version}"
     label = re.sub(r"[^\w.]+", "-", requirement)
+    cache = (cache or default_cache()).absolute()
     directory = cache / f"{label}-{hashlib.sha256(interpreter.encode()).hexdigest()[:8]}"
     python = str(directory / "bin" / "python")
     complete = directory / "complete"

@@ -1,12 +1,12 @@
 """Runs as Markdown."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from . import stats
 from .contenders import CONTENDERS
 from .profiles import PROFILES, Profile
-from .results import Outcome, Run, latest
+from .results import Outcome, Run, outcomes_of
 from .targets import TARGETS, judge
 
 UNITS = {"_ms": "ms", "_mib": "MiB", "_per_s": "a second", "_count": "count"}
@@ -34,11 +34,6 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join("| " + " | ".join(c.replace("|", "\\|") for c in row) + " |" for row in lines)
 
 
-def outcomes_of(runs: Sequence[Run], profile: str) -> dict[str, Outcome]:
-    found = {name: latest(runs, (profile, name)) for name in CONTENDERS}
-    return {name: run.outcome(profile, name) for name, run in found.items() if run}
-
-
 def cell(outcome: Outcome, metric: str) -> str:
     groups = outcome.groups(metric)
     if not groups:
@@ -47,15 +42,15 @@ def cell(outcome: Outcome, metric: str) -> str:
     text = f"**{number(estimate.value)}**"
     if estimate.interval:
         text += f" [{interval(estimate)}]"
-    if metric.endswith("_ms"):
-        tail = "p99" if sum(map(len, groups)) >= P99_VALUES else "max"
+    count = sum(map(len, groups))
+    if metric.endswith("_ms") and count > 1:
+        tail = "p99" if count >= P99_VALUES else "max"
         text += f" {tail} {number(stats.p99(groups))}"
     return text
 
 
 def profile_section(profile: Profile, outcomes: dict[str, Outcome]) -> str:
-    samples = [sample for outcome in outcomes.values() for sample in outcome.samples]
-    metrics = list(dict.fromkeys(metric for sample in samples for metric in sample))
+    metrics = list(dict.fromkeys(m for outcome in outcomes.values() for m in outcome.metrics()))
     rows = []
     for name, outcome in outcomes.items():
         failed = f", {len(outcome.failures)} failed" if outcome.failures else ""
@@ -84,6 +79,42 @@ def targets_section(runs: Sequence[Run]) -> str:
         )
     header = ["work", "profile", "target", "measured", "95% interval", "verdict"]
     return f"### Targets\n\n{table(header, rows)}"
+
+
+def leads(peer: stats.Estimate, ours: stats.Estimate, metric: str) -> bool:
+    if not peer.interval or not ours.interval:
+        return False
+    lower, higher = (
+        (ours.interval, peer.interval) if stats.is_rate(metric) else (peer.interval, ours.interval)
+    )
+    return lower[1] < higher[0]
+
+
+def peer_wins(runs: Sequence[Run]) -> Iterator[list[str]]:
+    for profile in PROFILES:
+        outcomes = outcomes_of(runs, profile)
+        for name in (name for name in outcomes if CONTENDERS[name].side == "peer"):
+            rival = CONTENDERS[name].backend if CONTENDERS[name].backend in outcomes else "native"
+            for metric in outcomes[name].metrics():
+                if not (groups := outcomes.get(rival, Outcome()).groups(metric)):
+                    continue
+                peer, ours = stats.estimate(outcomes[name].groups(metric)), stats.estimate(groups)
+                if leads(peer, ours, metric):
+                    yield [
+                        profile,
+                        heading(metric),
+                        f"`{name}` {number(peer.value)}",
+                        f"`{rival}` {number(ours.value)}",
+                    ]
+
+
+def wins_sections(runs: Sequence[Run]) -> list[str]:
+    if not (rows := list(peer_wins(runs))):
+        return []
+    about = "Against our backend of the same name, or else `native`, where the intervals are apart."
+    return [
+        f"### Where a peer wins\n\n{about}\n\n{table(['profile', 'figure', 'peer', 'ours'], rows)}"
+    ]
 
 
 def provenance(runs: Sequence[Run]) -> str:
@@ -119,7 +150,12 @@ def problems_sections(runs: Sequence[Run]) -> list[str]:
 
 
 def markdown(runs: Sequence[Run]) -> str:
-    sections = [provenance(runs), targets_section(runs), *problems_sections(runs)]
+    sections = [
+        provenance(runs),
+        targets_section(runs),
+        *wins_sections(runs),
+        *problems_sections(runs),
+    ]
     for profile in PROFILES.values():
         if outcomes := outcomes_of(runs, profile.name):
             sections.append(profile_section(profile, outcomes))

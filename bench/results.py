@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from .contenders import CONTENDERS
 from .profiles.timing import Sample
 
 
@@ -15,6 +16,9 @@ class Outcome:
 
     samples: list[Sample] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
+
+    def metrics(self) -> list[str]:
+        return list(dict.fromkeys(metric for sample in self.samples for metric in sample))
 
     def groups(self, metric: str) -> list[list[float]]:
         return [sample[metric] for sample in self.samples if metric in sample]
@@ -74,3 +78,8 @@ def merge(paths: Sequence[Path]) -> list[Run]:
 def latest(runs: Sequence[Run], *needed: tuple[str, str]) -> Run | None:
     """The last run that has all of these (profile, contender) pairs."""
     return next((run for run in reversed(runs) if all(run.has(*pair) for pair in needed)), None)
+
+
+def outcomes_of(runs: Sequence[Run], profile: str) -> dict[str, Outcome]:
+    found = {name: latest(runs, (profile, name)) for name in CONTENDERS}
+    return {name: run.outcome(profile, name) for name, run in found.items() if run}

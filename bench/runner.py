@@ -31,7 +31,7 @@ class SampleError(Exception):
 
 
 class Worker:
-    def __init__(self, contender: Contender, settings: Settings, cache: Path) -> None:
+    def __init__(self, contender: Contender, settings: Settings, cache: Path | None) -> None:
         if contender.in_container and contender.backend not in settings.images:
             raise UnavailableError(f"no image was named with --{contender.backend}-image")
         python, environment = sys.executable, without_our_package()
@@ -54,7 +54,7 @@ class Worker:
             self.close()
             raise UnavailableError(str(error)) from None
 
-    def measure(self, profile: str) -> Sample:
+    def measure(self, profile: str) -> list[Sample]:
         assert self.process.stdin
         try:
             self.process.stdin.write(f"{profile}\n".encode())
@@ -62,7 +62,7 @@ class Worker:
             raise SampleError("the worker has ended") from None
         return self._receive()
 
-    def _receive(self) -> Sample:
+    def _receive(self) -> list[Sample]:
         assert self.process.stdout
         line = b""
         while not line.endswith(b"\n"):
@@ -75,8 +75,7 @@ class Worker:
         answer = json.loads(line)
         if "error" in answer:
             raise SampleError(answer["error"])
-        sample: Sample = answer["sample"]
-        return sample
+        return list(answer["samples"])
 
     def close(self) -> None:
         with self.process:
@@ -106,7 +105,7 @@ def run_profile(run: Run, profile: Profile, workers: dict[str, Worker], rounds: 
         outcome = run.outcome(profile.name, name)
         if len(outcome.failures) < MAX_FAILURES:
             try:
-                outcome.samples.append(workers[name].measure(profile.name))
+                outcome.samples.extend(workers[name].measure(profile.name))
             except SampleError as error:
                 outcome.failures.append(str(error))
     run.seconds[profile.name] = round(time.monotonic() - started, 1)
@@ -118,7 +117,7 @@ def run_all(
     profiles: Sequence[Profile],
     names: Sequence[str],
     settings: Settings,
-    cache: Path,
+    cache: Path | None,
     rounds: int | None,
 ) -> None:
     """Fill `run`, which keeps what was measured if this is interrupted."""

@@ -23,6 +23,11 @@ class Estimate:
     interval: tuple[float, float] | None
 
 
+def is_rate(metric: str) -> bool:
+    """Of a rate, more is better. Of every other metric, less."""
+    return metric.endswith("_per_s")
+
+
 def percentile(values: Sequence[float], percent: float) -> float:
     """By nearest rank: always a value that occurred."""
     return sorted(values)[math.ceil(len(values) * percent / 100) - 1]

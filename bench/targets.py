@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from . import stats
 from .results import Run, latest
 
+Relation = Literal["≤", "<", "≥"]
 RELATIONS = {"≤": operator.le, "<": operator.lt, "≥": operator.ge}
 
 
@@ -23,13 +24,13 @@ class Target:
     measured: Series
     # None where the limit is not a ratio.
     against: Series | None
-    relation: Literal["≤", "<", "≥"]
+    relation: Relation
     limit: float
 
 
 @dataclass(frozen=True)
 class Verdict:
-    word: Literal["met", "missed", "failed", "not measured"]
+    word: Literal["met", "missed", "failed", "not measured", "not judged"]
     estimate: stats.Estimate | None = None
     remarks: tuple[str, ...] = ()
 
@@ -38,7 +39,7 @@ def versus(
     work: str,
     measured: Series,
     contender: str,
-    relation: Literal["≤", "<", "≥"],
+    relation: Relation,
     limit: float,
     metric: str = "",
 ) -> Target:
@@ -51,9 +52,19 @@ def launches(work: str, measured: Series, limit: float, metric: str = "") -> Tar
     return versus(f"{work} / plain bwrap", measured, "plain-bwrap", "≤", limit, metric)
 
 
+def within(
+    work: str, profile: str, metrics: tuple[str, str], relation: Relation, limit: float
+) -> Target:
+    """A target on two metrics of `native`."""
+    measured, against = (Series(profile, "native", metric) for metric in metrics)
+    return Target(work, measured, against, relation, limit)
+
+
 def warm_call(contender: str) -> Series:
     return Series("calls", contender, "warm_call_ms")
 
+
+PEER_RATE = Series("workers", "llm-sandbox-bubblewrap", "16_at_once_per_s")
 
 TARGETS = (
     launches("`native` print, back to back", warm_call("native"), 0.125),
@@ -90,6 +101,120 @@ TARGETS = (
         "≤",
         1.03,
     ),
+    *(
+        versus(
+            f"`native` 16 MiB copy {way} / `cp`",
+            Series("copy", "native", f"16_mib_{way}_ms"),
+            "bare",
+            "≤",
+            1.5,
+        )
+        for way in ("in", "out")
+    ),
+    *(
+        versus(
+            f"`native` calls a second at 16 workers / `{peer}`",
+            Series("workers", "native", "16_at_once_per_s"),
+            peer,
+            "≥",
+            5,
+        )
+        for peer in ("llm-sandbox-bubblewrap", "llm-sandbox-nsjail")
+    ),
+    Target(
+        "the same in the last quarter of a minute / `llm-sandbox-bubblewrap`",
+        Series("sustained", "native", "last_quarter_per_s"),
+        PEER_RATE,
+        "≥",
+        5,
+    ),
+    launches(
+        "`native` lease + run + release",
+        Series("pool", "native", "lease_run_release_ms"),
+        0.25,
+        "launch_ms",
+    ),
+    launches(
+        "`native` interactive cell", Series("interactive", "native", "cell_ms"), 0.15, "launch_ms"
+    ),
+    versus(
+        "the same with 1 GB of arrays / plain bwrap",
+        Series("interactive", "native", "cell_with_1_gb_ms"),
+        "plain-bwrap",
+        "<",
+        1,
+        "launch_ms",
+    ),
+    versus(
+        "`native` further graded case / the binary on the host",
+        Series("cases", "native", "further_case_ms"),
+        "bare",
+        "≤",
+        3,
+    ),
+    within(
+        "the last 100 of 300 cases / the first 100",
+        "cases",
+        ("last_third_ms", "first_third_ms"),
+        "≤",
+        1,
+    ),
+    Target(
+        "idle pooled `native` sandbox, MiB of PSS",
+        Series("memory", "native", "pooled_pss_mib"),
+        None,
+        "≤",
+        8,
+    ),
+    versus(
+        "`import llm_sandbox` / an interpreter's start",
+        Series("import", "native", "import_ms"),
+        "bare",
+        "<",
+        1,
+        "launch_ms",
+    ),
+    within(
+        "server's calls a second / in-process pool's",
+        "serve",
+        ("server_per_s", "in-process_pool_per_s"),
+        "≥",
+        0.8,
+    ),
+    Target(
+        "correct answers to 20,000 requests from 128 connections",
+        Series("flood", "native", "correct_answers_count"),
+        None,
+        "≥",
+        20_000,
+    ),
+    *(
+        within(
+            f"copy {way}, 160 MiB / 16 MiB",
+            "more-bytes",
+            (f"160_mib_{way}_ms", f"16_mib_{way}_ms"),
+            "≤",
+            10,
+        )
+        for way in ("in", "out")
+    ),
+    *(
+        within(
+            f"copy {way}, 10,000 files / 1,000",
+            "more-files",
+            (f"10000_files_{way}_ms", f"1000_files_{way}_ms"),
+            "≤",
+            10,
+        )
+        for way in ("in", "out")
+    ),
+    within(
+        "calls a second, 160 workers / 16",
+        "more-workers",
+        ("160_at_once_per_s", "16_at_once_per_s"),
+        "≥",
+        1,
+    ),
 )
 
 
@@ -109,6 +234,8 @@ def judge(target: Target, runs: Sequence[Run]) -> Verdict:
     if not all(groups):
         return Verdict("not measured")
     estimate = stats.ratio(*groups) if target.against else stats.estimate(*groups)
+    if runs[0].quick:
+        return Verdict("not judged", estimate)
     holds = RELATIONS[target.relation]
     remarks: tuple[str, ...] = () if together else ("from separate runs",)
     if len({holds(end, target.limit) for end in estimate.interval or ()}) > 1:

@@ -25,11 +25,11 @@ def describe(error: Exception) -> str:
 def serve(driver: Driver, channel: TextIO) -> None:
     for line in sys.stdin:
         try:
-            sample = PROFILES[line.strip()].measure(driver)
+            measured = PROFILES[line.strip()].measure(driver)
         except Exception as error:
             send(channel, error=describe(error))
         else:
-            send(channel, sample=sample)
+            send(channel, samples=measured if isinstance(measured, list) else [measured])
 
 
 def main(name: str, settings: str) -> None:
@@ -44,7 +44,7 @@ def main(name: str, settings: str) -> None:
     except Exception as error:
         send(channel, error=describe(error))
         return
-    send(channel, sample={})
+    send(channel, samples=[])
     try:
         serve(driver, channel)
     finally:

@@ -3,7 +3,7 @@
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -51,6 +51,8 @@ class Sandbox(ABC):
 
 
 class Driver(ABC):
+    import_statement = ""
+
     def __init__(self, contender: Contender, settings: Settings) -> None:
         self.contender = contender
         self.settings = settings
@@ -59,6 +61,13 @@ class Driver(ABC):
     def open(
         self, *, full_setup: bool = False, preload: Sequence[str] = (), lang: str = "python"
     ) -> Sandbox: ...
+
+    def pool(self, size: int) -> AbstractContextManager[Sandbox]:
+        """A full pool whose members have all been used. Each call is a lease of its own."""
+        raise NotImplementedError
+
+    def interactive(self) -> AbstractContextManager[Sandbox]:
+        raise NotImplementedError
 
     def discard(self, sandbox: Sandbox) -> None:
         """Close a sandbox outside any timer."""

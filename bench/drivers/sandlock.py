@@ -29,6 +29,8 @@ class Confined(Directory):
 
 
 class SandlockDriver(Driver):
+    import_statement = "from sandlock import Sandbox"
+
     def open(
         self, *, full_setup: bool = False, preload: Sequence[str] = (), lang: str = "python"
     ) -> Sandbox:

@@ -1,18 +1,23 @@
 """`SandboxSession`: ours or vndee/llm-sandbox's, whichever this environment has."""
 
+import contextlib
 import subprocess
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from llm_sandbox import ConsoleOutput, SandboxSession
+from llm_sandbox import ConsoleOutput, InteractiveSandboxSession, SandboxSession
 from llm_sandbox.local.config import DEFAULT_READ_ONLY_PATHS, LocalSandboxConfig
+from llm_sandbox.pool import ContainerPoolManager, PoolConfig, create_pool_manager
 
 from ..contenders import Contender
 from ..settings import Settings
-from .base import Driver, Sandbox, checked_output
+from .base import Driver, Sandbox, checked_output, expect
 from .host import SYSTEM_PATHS, find_program, runtime_paths
+
+FILL_SECONDS = 60
 
 
 def output_of(result: ConsoleOutput) -> str:
@@ -40,6 +45,32 @@ class Session(Sandbox):
         return map(output_of, self.session.run_cases(source, stdins))
 
 
+class Leases(Sandbox):
+    def __init__(self, pool: ContainerPoolManager) -> None:
+        self.pool = pool
+
+    def prepare(self, code: str) -> Callable[[], str]:
+        def lease_and_run() -> str:
+            with SandboxSession(pool=self.pool) as session:
+                return output_of(session.run(code))
+
+        return lease_and_run
+
+    def fill(self, size: int) -> None:
+        with contextlib.ExitStack() as leases:
+            for _ in range(size):
+                session = leases.enter_context(SandboxSession(pool=self.pool))
+                expect(output_of(session.run("print(1)")), "1\n")
+        deadline = time.monotonic() + FILL_SECONDS
+        while self.pool.get_stats()["state_counts"]["idle"] < size:
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"the pool did not fill: {self.pool.get_stats()}")
+            time.sleep(0.01)
+
+    def close(self) -> None:
+        self.pool.close()
+
+
 def require_image(engine: str, image: str) -> None:
     """Both packages would pull a missing image."""
     argv = [find_program(engine), "image", "inspect", image]
@@ -49,6 +80,8 @@ def require_image(engine: str, image: str) -> None:
 
 
 class SessionDriver(Driver):
+    import_statement = "from llm_sandbox import SandboxSession"
+
     def __init__(self, contender: Contender, settings: Settings) -> None:
         super().__init__(contender, settings)
         self.discarded: list[Sandbox] = []
@@ -83,6 +116,18 @@ class SessionDriver(Driver):
         if self.contender.side == "peer" and not full_setup:
             keywords["skip_environment_setup"] = True
         return Session(SandboxSession(**keywords))
+
+    @contextlib.contextmanager
+    def pool(self, size: int) -> Iterator[Sandbox]:
+        config = PoolConfig(min_pool_size=size, max_pool_size=size)
+        pool = create_pool_manager(config=config, lang="python", **self.keywords())
+        with contextlib.closing(Leases(pool)) as leases:
+            leases.fill(size)
+            yield leases
+
+    def interactive(self) -> contextlib.AbstractContextManager[Sandbox]:
+        session = InteractiveSandboxSession(kernel_type="python", **self.keywords())
+        return contextlib.closing(Session(session))
 
     def discard(self, sandbox: Sandbox) -> None:
         # The peer waits ten seconds for each container, so those all end together.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from ..contenders import CONTENDERS
 from ..drivers.base import Driver
-from . import calls
+from . import calls, copies, load, memory, modes, serving
 from .timing import Sample
 
 
@@ -14,7 +14,7 @@ class Profile:
     name: str
     about: str
     # Runs in the contender's worker, once in each round.
-    measure: Callable[[Driver], Sample]
+    measure: Callable[[Driver], Sample | list[Sample]]
     contenders: tuple[str, ...]
     rounds: int
     # For contenders that take seconds over one round.
@@ -64,6 +64,92 @@ PROFILES = {
         ),
         Profile(
             "cpu", "A CPU-bound loop that times itself", calls.cpu_task, ("native", "bare"), 20
+        ),
+        Profile(
+            "copy",
+            "A file into the sandbox and out again; `bare` is `cp`",
+            copies.usual,
+            (*OURS, *LOCAL_PEERS, *CONTAINERS, "bare"),
+            10,
+            dict.fromkeys(CONTAINERS, 3),
+        ),
+        Profile(
+            "workers",
+            "One-line prints from 1, 4 and 16 closed-loop workers",
+            load.workers,
+            LOCAL,
+            5,
+        ),
+        Profile(
+            "pool",
+            "Lease, one print, release, back to back on a pool of four",
+            modes.leases,
+            (*OURS, "plain-bwrap"),
+            10,
+        ),
+        Profile(
+            "interactive",
+            "The cell `x += 1` on the plain kernel, then again with 1 GB of arrays alive",
+            modes.cells,
+            (*OURS, "plain-bwrap"),
+            5,
+        ),
+        Profile(
+            "cases",
+            "A small C++ program on 301 inputs; `bare` runs the binary on the host",
+            modes.cases,
+            (*OURS, "bare"),
+            5,
+        ),
+        Profile(
+            "memory",
+            "Memory for each of eight idle sandboxes that have run one print",
+            memory.idle,
+            (*OURS, *LOCAL_PEERS, "sandlock"),
+            3,
+        ),
+        Profile(
+            "import",
+            "Importing the package's sandbox class; `bare` starts an interpreter for one print",
+            modes.imports,
+            ("native", "bare", "llm-sandbox-bubblewrap", "sandlock"),
+            10,
+        ),
+        Profile(
+            "serve",
+            "One-line prints through `llm-sandbox serve`, and through a pool of its size",
+            serving.server_and_pool,
+            ("native",),
+            5,
+        ),
+        Profile(
+            "flood",
+            "20,000 requests to the server from 128 connections",
+            serving.flood,
+            ("native",),
+            1,
+        ),
+        Profile(
+            "more-bytes",
+            "Ten times the usual file; `bare` is `cp`",
+            copies.more_bytes,
+            ("native", "bare"),
+            5,
+        ),
+        Profile(
+            "more-files",
+            "Directories of 1 KiB files; `bare` is `cp -r`",
+            copies.more_files,
+            ("native", "bare"),
+            5,
+        ),
+        Profile("more-workers", "Ten times the usual workers", load.more_workers, ("native",), 5),
+        Profile(
+            "sustained",
+            "16 workers for an unbroken minute; a round here is a window of 3 s",
+            load.sustained,
+            ("native",),
+            1,
         ),
     )
 }

@@ -19,7 +19,7 @@ def timed(sample: Sample, metric: str) -> Iterator[None]:
     started = time.perf_counter()
     yield
     elapsed = time.perf_counter() - started
-    sample.setdefault(metric, []).append(elapsed * 1e3)
+    sample.setdefault(metric, []).append(round(elapsed * 1e3, 4))
 
 
 def one_line() -> tuple[str, str]:

@@ -1,0 +1,70 @@
+"""Files into a sandbox and out again. Each round trip must return the same bytes."""
+
+import os
+from pathlib import Path
+
+from ..drivers.base import Driver, Sandbox, WrongResultError
+from .timing import Sample, timed
+
+MIB = 1 << 20
+FILES_PER_DIRECTORY = 100
+
+
+def contents(path: Path) -> dict[Path, bytes]:
+    files = [file for file in (path, *path.rglob("*")) if file.is_file()]
+    return {file.relative_to(path): file.read_bytes() for file in files}
+
+
+def round_trip(sandbox: Sandbox, source: Path, name: str, sample: Sample, label: str) -> None:
+    """`name` is new, because replacing a file costs more than making one."""
+    returned = source.with_name(name)
+    with timed(sample, f"{label}_in_ms"):
+        sandbox.copy_in(source, name)
+    with timed(sample, f"{label}_out_ms"):
+        sandbox.copy_out(name, returned)
+    if contents(returned) != contents(source):
+        raise WrongResultError(f"{source.name} came back changed")
+
+
+def make_file(directory: Path, size_bytes: int) -> Path:
+    path = directory / f"{size_bytes}-bytes"
+    path.write_bytes(os.urandom(size_bytes))
+    return path
+
+
+def make_tree(directory: Path, count: int) -> Path:
+    root = directory / f"{count}-files"
+    for n in range(count):
+        folder = root / str(n // FILES_PER_DIRECTORY)
+        if n % FILES_PER_DIRECTORY == 0:
+            folder.mkdir(parents=True)
+        (folder / str(n)).write_bytes(os.urandom(1024))
+    return root
+
+
+def usual(driver: Driver) -> Sample:
+    sample: Sample = {}
+    with driver.scratch() as scratch, driver.opened() as sandbox:
+        for mib in (1, 16):
+            source = make_file(scratch, mib * driver.size(MIB, quick=MIB // 16))
+            for n in range(driver.size(3, quick=1)):
+                round_trip(sandbox, source, f"copy-{mib}-{n}", sample, f"{mib}_mib")
+    return sample
+
+
+def more_bytes(driver: Driver) -> Sample:
+    sample: Sample = {}
+    for mib in (16, 160):
+        with driver.scratch() as scratch, driver.opened() as sandbox:
+            source = make_file(scratch, mib * driver.size(MIB, quick=MIB // 64))
+            round_trip(sandbox, source, "copy", sample, f"{mib}_mib")
+    return sample
+
+
+def more_files(driver: Driver) -> Sample:
+    sample: Sample = {}
+    for count in (1000, 10_000):
+        with driver.scratch() as scratch, driver.opened() as sandbox:
+            source = make_tree(scratch, driver.size(count, quick=count // 50))
+            round_trip(sandbox, source, "copy", sample, f"{count}_files")
+    return sample

@@ -1,0 +1,95 @@
+"""Closed loops: each worker is a thread that starts its next call when the last one returns."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from ..drivers.base import Driver, Sandbox
+from .memory import kib_field
+from .timing import Sample, check_print, time_print
+
+QUICK_SECONDS = 0.05
+WINDOWS = 20
+
+
+@dataclass(frozen=True)
+class Batch:
+    latencies_ms: list[float]
+    # Seconds from the common start to each call's end.
+    ends: list[float]
+
+    @property
+    def rate(self) -> float:
+        return len(self.ends) / max(self.ends)
+
+
+def closed_loop(sandboxes: Sequence[Sandbox], seconds: float) -> Batch:
+    """Start calls for `seconds`. The batch lasts until the last of them has returned."""
+    starts: list[float] = []
+    barrier = threading.Barrier(len(sandboxes), lambda: starts.append(time.perf_counter()))
+    sample: Sample = {"call_ms": []}
+    ends: list[float] = []
+
+    def work(sandbox: Sandbox) -> None:
+        barrier.wait()
+        elapsed = 0.0
+        while elapsed < seconds:
+            time_print(sandbox, sample, "call_ms")
+            elapsed = time.perf_counter() - starts[0]
+            ends.append(elapsed)
+
+    with ThreadPoolExecutor(len(sandboxes)) as threads:
+        list(threads.map(work, sandboxes))
+    return Batch(sample["call_ms"], ends)
+
+
+@contextlib.contextmanager
+def warmed(driver: Driver, count: int) -> Iterator[list[Sandbox]]:
+    with contextlib.ExitStack() as stack:
+        sandboxes = [stack.enter_context(driver.opened()) for _ in range(count)]
+        with ThreadPoolExecutor(4) as threads:
+            list(threads.map(check_print, sandboxes))
+        yield sandboxes
+
+
+def rates(driver: Driver, counts: Sequence[int], seconds: float) -> Sample:
+    """One batch for each number of workers, with the latencies of the last."""
+    sample: Sample = {}
+    actual = [driver.size(count, quick=min(count, 3)) for count in counts]
+    with warmed(driver, max(actual)) as sandboxes:
+        for count, used in zip(counts, actual, strict=True):
+            batch = closed_loop(sandboxes[:used], driver.size(seconds, quick=QUICK_SECONDS))
+            sample[f"{count}_at_once_per_s"] = [batch.rate]
+    return {**sample, f"call_with_{count}_at_once_ms": batch.latencies_ms}
+
+
+def workers(driver: Driver) -> Sample:
+    return rates(driver, (1, 4, 16), 0.35)
+
+
+def more_workers(driver: Driver) -> Sample:
+    return rates(driver, (16, 160), 1)
+
+
+def sustained(driver: Driver) -> list[Sample]:
+    """One unbroken minute, with a sample for each window of it."""
+    seconds = driver.size(60, quick=0.5)
+    width = seconds / WINDOWS
+    with warmed(driver, driver.size(16, quick=3)) as sandboxes:
+        # Namespaces that wait to be torn down are kernel memory that cannot be reclaimed.
+        before_kib = kib_field("/proc/meminfo", "SUnreclaim")
+        batch = closed_loop(sandboxes, seconds)
+        growth_kib = kib_field("/proc/meminfo", "SUnreclaim") - before_kib
+    windows = [int(end / width) for end in batch.ends]
+    samples: list[Sample] = [
+        {"whole_minute_per_s": [windows.count(window) / width]} for window in range(WINDOWS)
+    ]
+    quarter = WINDOWS // 4
+    for name, part in (("first", samples[:quarter]), ("last", samples[-quarter:])):
+        for sample in part:
+            sample[f"{name}_quarter_per_s"] = sample["whole_minute_per_s"]
+    samples[-1]["kernel_memory_growth_mib"] = [growth_kib / 1024]
+    return samples
