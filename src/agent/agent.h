@@ -1,6 +1,7 @@
 /* The agent's state. It has one thread and serves one request at a time. */
 #pragma once
 
+#include "agent/cell/resident.h"
 #include "agent/cell/stock.h"
 #include "agent/cell/template.h"
 #include "agent/cgroup.h"
@@ -31,6 +32,7 @@ struct agent {
 	struct native native;
 	struct stock stock;
 	struct template template;
+	struct resident resident;
 	struct cell *running; /* or NULL */
 };
 

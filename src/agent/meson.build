@@ -1,9 +1,11 @@
 agent_sources = files(
   'cell/cell.c',
+  'cell/cpu_budget.c',
   'cell/init.c',
   'cell/lockdown.c',
   'cell/packet.c',
   'cell/relay.c',
+  'cell/resident.c',
   'cell/stock.c',
   'cell/supervise.c',
   'cell/template.c',

@@ -38,8 +38,8 @@ static int open_sandbox(struct agent *agent, sbx_error *err)
 	if (plan->template_argv.count > 0)
 		TRY(template_start(agent, err));
 	TRY(agent->launcher->renew_storage(agent, err));
-	if (!agent->launcher->loads_filter)
-		TRY(filter_compile(&agent->filter, plan->seccomp, &plan->blocked_syscalls, err));
+
+	TRY(filter_compile(&agent->filter, plan->seccomp, &plan->blocked_syscalls, err));
 	TRY(stock_open(&readiness.landlock_abi, agent, err));
 	TRY(template_await(&readiness, agent, err));
 	message_send(&agent->channel, FRAME_READY, agent->id, codec_readiness, &readiness);
@@ -48,6 +48,7 @@ static int open_sandbox(struct agent *agent, sbx_error *err)
 
 static int serve_reset(struct agent *agent, sbx_error *err)
 {
+	TRY(resident_end(agent, err));
 	stock_discard(&agent->stock);
 	agent->stock.writable = PLACES_OF_RUN;
 	if (agent->launcher->renew_storage(agent, err) < 0) {
@@ -63,6 +64,8 @@ static int dispatch(struct agent *agent, const struct frame *frame, sbx_error *e
 	switch (frame->type) {
 	case FRAME_RUN:
 		return serve_run(agent, frame->body, err);
+	case FRAME_CELL:
+		return resident_serve(agent, frame->body, err);
 	case FRAME_PUT:
 		return serve_put(agent, frame->body, err);
 	case FRAME_GET:

@@ -20,6 +20,8 @@ enum watch {
 	WATCH_STOCK,
 	WATCH_TEMPLATE,
 	WATCH_TEMPLATE_LOG,
+	WATCH_STRAY_OUTPUT,
+	WATCH_STRAY_ERRORS,
 	WATCH_COUNT
 };
 
@@ -115,6 +117,10 @@ static int wait_once(struct agent *agent, struct pollfd *watched, size_t count,
 		[WATCH_STOCK] = {.fd = stock_fd(&agent->stock), .events = POLLIN},
 		[WATCH_TEMPLATE] = {.fd = agent->template.socket_fd, .events = POLLIN},
 		[WATCH_TEMPLATE_LOG] = {.fd = agent->template.log_fd, .events = POLLIN},
+		[WATCH_STRAY_OUTPUT] = {.fd = resident_stray_fd(&agent->resident, STDOUT_FILENO),
+	                                .events = POLLIN},
+		[WATCH_STRAY_ERRORS] = {.fd = resident_stray_fd(&agent->resident, STDERR_FILENO),
+	                                .events = POLLIN},
 	};
 	uint64_t now = deadline_ns ? clock_now_ns() : 0;
 	const struct timespec left = clock_timespec(deadline_ns > now ? deadline_ns - now : 0);
@@ -135,6 +141,8 @@ static int wait_once(struct agent *agent, struct pollfd *watched, size_t count,
 		template_read_log(&agent->template);
 	if (all[WATCH_TEMPLATE].revents)
 		template_hear(agent);
+	if (all[WATCH_STRAY_OUTPUT].revents || all[WATCH_STRAY_ERRORS].revents)
+		resident_drop_output(&agent->resident);
 	if (all[WATCH_OUT].revents)
 		TRY(channel_flush(channel, err));
 	return all[WATCH_IN].revents && channel_fill(channel, err) < 0 ? err->code : 0;

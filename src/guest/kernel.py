@@ -4,7 +4,7 @@
 
 This warden runs no cell. It passes each to the worker, signals the worker when the agent says so,
 and puts the standby in its place when it dies. Its standard input is a packet socket to the agent;
-src/agent/resident.c has the other end.
+src/agent/cell/resident.c has the other end.
 """
 
 from __future__ import annotations
@@ -23,8 +23,7 @@ sys.path.insert(0, HERE)
 import kernel_worker  # noqa: E402
 from kernel_worker import FINISHED, STANDBY, close_all, receive, send  # noqa: E402
 
-RUN, INTERRUPT, KILL = b"r", b"i", b"k"
-READY, ROLLED_BACK = b"R", b"B"
+RUN, INTERRUPT, KILL, ROLLED_BACK = b"rikB"
 NO_IPYTHON_STATUS = 69
 
 
@@ -41,7 +40,7 @@ class Warden:
         self.worker_end.setblocking(False)
         self.promotion, self.promote = os.pipe()
         self.worker = self.standby = 0
-        self.ready = self.running = self.killed = False
+        self.running = self.killed = False
 
     def start_worker(self) -> bool:
         """True in the worker."""
@@ -77,9 +76,6 @@ class Warden:
                 signal_group(value, signal.SIGKILL)
             elif kind == STANDBY:
                 self.standby = value
-                if not self.ready:
-                    self.ready = True
-                    send(self.agent, READY)
             elif kind == FINISHED and not self.killed:
                 self.report(FINISHED, value)
                 if self.standby:
@@ -103,7 +99,7 @@ class Warden:
             self.killed = True
             signal_group(self.worker, signal.SIGKILL)
 
-    def report(self, kind: bytes, value: int) -> None:
+    def report(self, kind: int, value: int) -> None:
         if self.running:
             send(self.agent, kind, value)
         self.running = False

@@ -32,18 +32,18 @@ if TYPE_CHECKING:
             """Replaces what did not come through the fork."""
 
 
-FINISHED, STANDBY = b"F", b"S"
-MESSAGE = struct.Struct("=cxxxi")
+FINISHED, STANDBY = b"FS"
+MESSAGE = struct.Struct("=4xii")
 ROOM_FOR_FDS = socket.CMSG_SPACE(2 * array.array("i").itemsize)
 OUTPUTS = os.fstat(1), os.fstat(2)
 
 
-def send(link: socket.socket, kind: bytes, value: int = 0, fds: Sequence[int] = ()) -> None:
+def send(link: socket.socket, kind: int, value: int = 0, fds: Sequence[int] = ()) -> None:
     rights = [(socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", fds))] if fds else []
     link.sendmsg([MESSAGE.pack(kind, value)], rights)
 
 
-def receive(link: socket.socket) -> tuple[bytes, int, Sequence[int]] | None:
+def receive(link: socket.socket) -> tuple[int, int, Sequence[int]] | None:
     """None if there is no message, now or ever."""
     try:
         data, rights, _, _ = link.recvmsg(MESSAGE.size, ROOM_FOR_FDS, socket.MSG_CMSG_CLOEXEC)
@@ -146,7 +146,7 @@ class Worker:
             try:
                 signal.signal(signal.SIGINT, signal.default_int_handler)
                 if not self.interrupted:
-                    code = self.shell.run(source)
+                    code = self.shell.run(source) if source else 0
             finally:
                 signal.signal(signal.SIGINT, self.note_interrupt)
         except KeyboardInterrupt:

@@ -98,7 +98,8 @@ static const char *of_failure(sbx_result *result, const sbx_config *config,
 		               limits->address_space_bytes, "memory_limit_bytes");
 	if (limits->data_bytes && memory)
 		return of_size(arena, "A process reached its memory limit", limits->data_bytes,
-		               "data_limit_bytes");
+		               limits->data_bytes == config->limits.data_bytes ? "data_limit_bytes"
+		                                                               : "max_memory");
 	if (limits->open_files && SAID(result, "Too many open files"))
 		return arena_printf(arena,
 		                    "A process reached its limit of %" PRIu64

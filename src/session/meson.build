@@ -11,6 +11,7 @@ session_sources = files(
   'hint.c',
   'info.c',
   'install.c',
+  'interactive.c',
   'options.c',
   'plan.c',
   'pool.c',

@@ -4,6 +4,7 @@
 
 #include "base/path.h"
 #include "language/grants.h"
+#include "session/interactive.h"
 
 enum {
 	MAX_ENVIRONMENT_BYTES = 512 << 10
@@ -51,6 +52,7 @@ int sandbox_plan(struct sandbox *sandbox, sbx_error *err)
 	if (!runtime->in_image)
 		TRY(grants_begin(runtime, err));
 	TRY(config->language->prepare(runtime, err));
+	interactive_plan(runtime);
 	if (!runtime->in_image)
 		TRY(grants_finish(runtime, err));
 	TRY(add_variables(sandbox, &config->env, err));

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "session/interactive.h"
 #include "session/pool_roster.h"
 #include "session/session.h"
 
@@ -268,6 +269,8 @@ int pool_take(struct sandbox **out, sbx_pool *pool, const sbx_config *lease,
 	member->uses++;
 
 	int code = member_install(member->sandbox, &lease->libraries, progress, err);
+	if (code == 0)
+		code = interactive_start(member->sandbox, lease, progress, err);
 	if (code < 0)
 		pool_give_back(pool, member->sandbox, NULL);
 	else

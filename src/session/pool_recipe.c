@@ -198,7 +198,7 @@ bool member_answers(struct sandbox *sandbox)
 	timerfd_settime(timer_fd, 0, &(struct itimerspec){.it_value.tv_sec = ANSWER_SECONDS}, NULL);
 	int code = sandbox_call(NULL, sandbox, &request, &(struct progress){.cancel_fd = timer_fd},
 	                        NULL);
-	return code != SBX_ECANCELLED && !sandbox->broken;
+	return code != SBX_ECANCELLED && !sandbox->broken && !member_has_hung_up(sandbox);
 }
 
 /* A lease can change anything in a container, its agent included. */

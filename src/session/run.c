@@ -1,5 +1,5 @@
 /* The steps of running source code: install, compile, run. */
-#include "session/call.h"
+#include "session/interactive.h"
 
 static int run_case(sbx_call *call)
 {
@@ -36,6 +36,8 @@ static int prepare_program(sbx_call *call)
 	bool is_case = call->request->action == ACTION_CASE;
 	bool plotting = call->session->config->enable_plotting && !is_case;
 
+	if (call->session->config->interactive && !is_case)
+		return artifacts_watch(call, interactive_run);
 	call->compiling.build = builds_find(&call->sandbox->builds, call->request->data);
 	const struct job job = {
 		.arena = &call->arena,

@@ -2,7 +2,7 @@
 #include "session/sandbox.h"
 
 #include "base/fd.h"
-#include "session/call.h"
+#include "session/interactive.h"
 
 #include <poll.h>
 #include <stdlib.h>
@@ -29,8 +29,9 @@ static int start(struct sandbox *sandbox, const struct progress *progress, sbx_e
 		.out_is_socket = true,
 		.max_body_bytes = FRAME_MAX_FROM_AGENT,
 	};
-	return sandbox_call(NULL, sandbox, &(sbx_request){.action = ACTION_START, .input_fd = -1},
-	                    progress, err);
+	TRY(sandbox_call(NULL, sandbox, &(sbx_request){.action = ACTION_START, .input_fd = -1},
+	                 progress, err));
+	return interactive_start(sandbox, sandbox->config, progress, err);
 }
 
 int sandbox_open(struct sandbox **out, const sbx_config *config, const struct progress *progress,
@@ -65,10 +66,16 @@ int sandbox_open(struct sandbox **out, const sbx_config *config, const struct pr
 int sandbox_call(sbx_result **out, struct sandbox *sandbox, const sbx_request *request,
                  const struct progress *progress, sbx_error *err)
 {
+	return sandbox_call_as(out, sandbox, sandbox->config, request, progress, err);
+}
+
+int sandbox_call_as(sbx_result **out, struct sandbox *sandbox, const sbx_config *config,
+                    const sbx_request *request, const struct progress *progress, sbx_error *err)
+{
 	sbx_session holder = {
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.owner = getpid(),
-		.config = sandbox->config,
+		.config = (sbx_config *)config,
 		.sandbox = sandbox,
 	};
 	sbx_call *call;

@@ -24,6 +24,9 @@ int sandbox_open(struct sandbox **out, const sbx_config *config, const struct pr
 /* Carries out a request on a sandbox that no session holds. `out` may be NULL. */
 int sandbox_call(sbx_result **out, struct sandbox *sandbox, const sbx_request *request,
                  const struct progress *progress, sbx_error *err);
+/* The same, with the options of a lease. */
+int sandbox_call_as(sbx_result **out, struct sandbox *sandbox, const sbx_config *config,
+                    const sbx_request *request, const struct progress *progress, sbx_error *err);
 /* Ends the agent and frees the sandbox, even if it fails. */
 int sandbox_close(struct sandbox *sandbox, sbx_error *err);
 /* In a forked copy of the caller: frees the sandbox and leaves the agent to the parent. */

@@ -111,6 +111,7 @@ void codec_outcome(struct codec *codec, void *message)
 	codec_bool(codec, &outcome->measured);
 	codec_bool(codec, &outcome->warm);
 	codec_bool(codec, &outcome->rolled_back);
+	codec_bool(codec, &outcome->variables_lost);
 	codec_bool(codec, &outcome->disk_full);
 	codec_bool(codec, &outcome->oom_killed);
 }

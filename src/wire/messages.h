@@ -117,9 +117,10 @@ struct command {
 	uint64_t output_bytes;
 	uint32_t writable; /* PLACE_BITs; the other places are read-only where the launcher can */
 	bool has_stdin;
-	bool unlimited;           /* a compiler or an installer: only the process limit applies */
-	bool undo;                /* put the writable places back as they were */
-	bool warm;                /* argv is the template's, which may serve it */
+	bool unlimited; /* a compiler or an installer: only the process limit and the cgroup apply
+	                 */
+	bool undo;      /* put the writable places back as they were */
+	bool warm;      /* argv is the template's, which may serve it */
 	const char *warm_prelude; /* a Python file that a warm start runs first, or NULL */
 };
 
@@ -129,7 +130,8 @@ struct outcome {
 	uint32_t signal_number; /* 0 if it exited */
 	uint64_t wall_ns, cpu_ns, peak_bytes;
 	bool measured; /* cpu_ns and peak_bytes are known */
-	bool warm, rolled_back, disk_full, oom_killed;
+	bool warm, disk_full, oom_killed;
+	bool rolled_back, variables_lost; /* of an interactive session */
 };
 
 enum transfer_mode {

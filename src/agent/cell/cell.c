@@ -82,7 +82,7 @@ static void add_limit(struct lockdown *lockdown, int resource, uint64_t soft, ui
 	lockdown->limits[lockdown->limit_count++].hard = hard;
 }
 
-static void plan_limits(struct lockdown *lockdown, const struct agent *agent, bool unlimited)
+static void plan_limits(struct lockdown *lockdown, const struct agent *agent, struct cell_kind kind)
 {
 	const struct limits *limits = &agent->plan.limits;
 	uint64_t processes =
@@ -93,14 +93,15 @@ static void plan_limits(struct lockdown *lockdown, const struct agent *agent, bo
 	 */
 	add_limit(lockdown, RLIMIT_CORE, 1, 1);
 	add_limit(lockdown, RLIMIT_NPROC, processes, processes);
-	if (unlimited)
+	if (kind.unlimited)
 		return;
 	add_limit(lockdown, RLIMIT_AS, limits->address_space_bytes, limits->address_space_bytes);
 	add_limit(lockdown, RLIMIT_DATA, limits->data_bytes, limits->data_bytes);
 	add_limit(lockdown, RLIMIT_STACK, limits->stack_bytes, limits->stack_bytes);
 	add_limit(lockdown, RLIMIT_FSIZE, limits->file_bytes, limits->file_bytes);
 	add_limit(lockdown, RLIMIT_NOFILE, limits->open_files, limits->open_files);
-	add_limit(lockdown, RLIMIT_CPU, cpu_seconds, cpu_seconds + 1);
+	if (!kind.resident)
+		add_limit(lockdown, RLIMIT_CPU, cpu_seconds, cpu_seconds + 1);
 }
 
 /* Returns how much of the order is in use. */
@@ -112,7 +113,8 @@ static size_t write_order(struct order *order, const struct agent *agent, const 
 	order->type = ORDER_ARM;
 	order->number = cell->number;
 	lockdown->confined = agent->plan.launcher != LAUNCHER_PLAIN;
-	plan_limits(lockdown, agent, cell->kind.unlimited);
+	lockdown->subreaper = cell->kind.resident;
+	plan_limits(lockdown, agent, cell->kind);
 	lockdown->filter_length = (uint32_t)(agent->filter.size / sizeof(*lockdown->filter));
 	memcpy(lockdown->filter, buffer_text(&agent->filter), agent->filter.size);
 	return offsetof(struct order, lockdown.filter) + agent->filter.size;
@@ -129,11 +131,24 @@ static int make_pipe(int *read_end, int *write_end, const int *ours)
 	return fcntl(*ours, F_SETFL, O_NONBLOCK);
 }
 
+static int make_input(struct cell *cell)
+{
+	int ends[2];
+
+	if (!cell->kind.resident)
+		return make_pipe(&cell->fds[CELL_FD_STDIN], &cell->stdin_fd, &cell->stdin_fd);
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+		return -1;
+	cell->stdin_fd = ends[0];
+	cell->fds[CELL_FD_STDIN] = ends[1];
+	return fd_set_nonblocking(cell->stdin_fd);
+}
+
 static int make_streams(struct cell *cell)
 {
 	int gate[2];
 
-	if (make_pipe(&cell->fds[CELL_FD_STDIN], &cell->stdin_fd, &cell->stdin_fd) < 0 ||
+	if (make_input(cell) < 0 ||
 	    make_pipe(&cell->stdout_fd, &cell->fds[CELL_FD_STDOUT], &cell->stdout_fd) < 0 ||
 	    make_pipe(&cell->stderr_fd, &cell->fds[CELL_FD_STDERR], &cell->stderr_fd) < 0 ||
 	    socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) < 0)
@@ -159,7 +174,7 @@ int cell_arm(struct cell *cell, struct agent *agent, struct cell_kind kind, sbx_
 		packet_close_fds(&cell->fds[CELL_FD_MOUNT_NS],
 		                 CELL_FD_PID_NS - CELL_FD_MOUNT_NS + 1);
 	memcpy(fds, cell->fds, sizeof(fds));
-	for (size_t i = 0; i < agent->cgroup.join_count && !kind.unlimited; i++)
+	for (size_t i = 0; i < agent->cgroup.join_count; i++)
 		fds[CELL_FD_CGROUP + i] = agent->cgroup.join_fds[i];
 	if (packet_send(kind.warm ? agent->template.socket_fd : cell->control_fd, &order,
 	                write_order(&order, agent, cell), fds, CELL_FD_COUNT) < 0)
@@ -178,6 +193,13 @@ static void send_order(struct cell *cell, enum order_type type, uint64_t number)
 
 	_Static_assert(sizeof(brief) == offsetof(struct order, lockdown), "an order's start");
 	packet_send(cell->control_fd, &brief, sizeof(brief), NULL, 0);
+}
+
+void cell_watch_cpu(struct cell *cell, const struct agent *agent)
+{
+	if (agent->plan.limits.cpu_ns && !cell->kind.unlimited)
+		send_order(cell, cell->kind.resident ? ORDER_RENEW_CPU : ORDER_WATCH_CPU,
+		           agent->plan.limits.cpu_ns);
 }
 
 void cell_order_stop(struct cell *cell)
@@ -217,8 +239,7 @@ int cell_start(struct cell *cell, struct agent *agent, const struct command *com
 	memcpy(message.data, &launch, sizeof(launch));
 	/* If the process has died, the gate says why once the cell has been emptied. */
 	fd_write_all(cell->gate_fd, message.data, message.size);
-	if (agent->plan.limits.cpu_ns && !cell->kind.unlimited)
-		send_order(cell, ORDER_WATCH_CPU, agent->plan.limits.cpu_ns);
+	cell_watch_cpu(cell, agent);
 	return 0;
 }
 

@@ -9,6 +9,7 @@ struct agent;
 struct cell_kind {
 	uint32_t writable; /* PLACE_BITs */
 	bool unlimited, warm;
+	bool resident; /* its stdin is a packet socket, and its process a subreaper */
 };
 
 enum cell_state {
@@ -43,6 +44,8 @@ int cell_arm(struct cell *cell, struct agent *agent, struct cell_kind kind, sbx_
 /* Lets that process run the command. */
 int cell_start(struct cell *cell, struct agent *agent, const struct command *command,
                sbx_error *err);
+/* Has the init apply the CPU time limit; in the resident, from now on and anew. */
+void cell_watch_cpu(struct cell *cell, const struct agent *agent);
 /* Asks the init to kill all else, and then to report. */
 void cell_order_stop(struct cell *cell);
 /* Once the cell is empty: 0 if the command was started, the errno if its exec failed, or an error.

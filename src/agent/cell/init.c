@@ -2,6 +2,7 @@
  */
 #include "agent/cell/init.h"
 
+#include "agent/cell/cpu_budget.h"
 #include "agent/cell/lockdown.h"
 #include "agent/cell/packet.h"
 #include "agent/policy/landlock.h"
@@ -32,6 +33,7 @@ struct init {
 	int signal_fd;
 	pid_t payload;
 	uint64_t cpu_limit_ns;
+	struct cpu_budget budget;
 	struct report report;
 };
 
@@ -87,6 +89,10 @@ static bool obey(struct init *init)
 		init->cpu_limit_ns = order.number;
 		return true;
 	}
+	if (order.type == ORDER_RENEW_CPU) {
+		cpu_budget_renew(&init->budget, order.number);
+		return true;
+	}
 	init->payload = fork();
 	if (init->payload == 0)
 		become_payload(&order.lockdown, fds);
@@ -139,7 +145,8 @@ static void supervise(struct init *init)
 	                           {.fd = CONTROL_FD, .events = POLLIN}};
 
 	while (!init->report.has_status) {
-		int timeout_ms = watch_cpu(init);
+		int timeout_ms =
+			init->budget.limit_ns ? cpu_budget_enforce(&init->budget) : watch_cpu(init);
 
 		if (init->report.over_cpu ||
 		    (poll(watched, ARRAY_SIZE(watched), timeout_ms) < 0 && errno != EINTR))

@@ -125,7 +125,8 @@ static int load_filter(const struct lockdown *lockdown)
 
 void lockdown_apply(const struct lockdown *lockdown, const int fds[CELL_FD_COUNT])
 {
-	if (leave_parent() < 0)
+	if (leave_parent() < 0 ||
+	    (lockdown->subreaper && prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) < 0))
 		lockdown_fail(fds[CELL_FD_GATE], GATE_SESSION);
 	if (join_cgroups(fds) < 0)
 		lockdown_fail(fds[CELL_FD_GATE], GATE_CGROUP);

@@ -44,6 +44,7 @@ struct hello {
 
 struct lockdown {
 	bool confined; /* false in a container, whose own settings stay as they are */
+	bool subreaper;
 	uint32_t limit_count;
 	struct {
 		int resource;
@@ -56,6 +57,7 @@ struct lockdown {
 enum order_type {
 	ORDER_ARM,       /* `number` names the cell in the template's report */
 	ORDER_WATCH_CPU, /* `number` is the limit in nanoseconds */
+	ORDER_RENEW_CPU, /* the same for each process of the resident, from now on */
 	ORDER_STOP,
 };
 

@@ -214,3 +214,13 @@ int supervise(struct outcome *outcome, struct agent *agent, struct cell *cell,
 	outcome->oom_killed = cgroup_oom_kills(&agent->cgroup) > oom_kills;
 	return conclude(outcome, &watch, command, err);
 }
+
+int supervise_stop(int *wait_status, struct relay *relay, sbx_error *err)
+{
+	struct supervision watch = {.agent = relay->agent, .cell = relay->cell, .relay = relay};
+
+	stop(&watch, SBX_TERMINATION_CANCELLED);
+	int code = see_through(&watch, err);
+	*wait_status = watch.report.has_status ? watch.report.wait_status : SIGKILL;
+	return code;
+}

@@ -5,7 +5,6 @@
 
 struct launcher {
 	int cells_ahead;
-	bool loads_filter; /* itself, so that the lock-down does not */
 	/* How many processes of ours count against a payload's RLIMIT_NPROC. */
 	uint64_t (*own_processes)(const struct agent *agent);
 	/* Once, before there is storage. */

@@ -1,0 +1,137 @@
+/* The steps that start a kernel and run a cell in it. */
+#include "session/interactive.h"
+
+#include "base/clock.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+enum {
+	START_TIMEOUT_SECONDS = 120,
+	NO_IPYTHON_STATUS = 69,
+	CONTAINER_MEMORY_BYTES = 1 << 30,
+	MEMORY_PER_BLAS_THREAD = 256 << 20,
+};
+
+static void plan_memory(struct runtime *runtime)
+{
+	const sbx_config *config = runtime->config;
+	uint64_t *limit = &runtime->plan->limits.data_bytes;
+	uint64_t wanted = config->max_memory_bytes;
+
+	if (runtime->in_image && config->interactive && !config_is_given(config, "max_memory"))
+		wanted = CONTAINER_MEMORY_BYTES;
+	if (!wanted || (*limit && *limit < wanted))
+		return;
+	*limit = wanted;
+	/* On import, numpy maps a buffer for each processor, which on a large machine fills the
+	 * limit. */
+	if (wanted / MEMORY_PER_BLAS_THREAD < (uint64_t)sysconf(_SC_NPROCESSORS_ONLN))
+		runtime_set_env(runtime, "OMP_NUM_THREADS",
+		                arena_printf(runtime->arena, "%" PRIu64,
+		                             wanted / MEMORY_PER_BLAS_THREAD + 1));
+}
+
+void interactive_plan(struct runtime *runtime)
+{
+	static const char *const files[] = {"kernel.py", "kernel_worker.py", "kernel_cells.py",
+	                                    "kernel_ipython.py"};
+
+	plan_memory(runtime);
+	for (size_t i = 0; runtime->config->language == &python_language && i < ARRAY_SIZE(files);
+	     i++)
+		runtime_add_guest(runtime, files[i]);
+}
+
+/* Each cell says how to start the kernel, since the last may have been lost. */
+static struct command kernel_command(sbx_call *call)
+{
+	static const char *const types[] = {[KERNEL_DEFAULT] = "default",
+	                                    [KERNEL_IPYTHON] = "ipython",
+	                                    [KERNEL_PYTHON] = "python"};
+	const sbx_config *config = call->session->config;
+	const struct sandbox *sandbox = call->sandbox;
+	struct arena *arena = &call->arena;
+	struct command command = {.writable = PLACES_OF_RUN};
+
+	STRINGS_ADD(arena, &command.argv, sandbox->runtime.executable,
+	            arena_printf(arena, "%s/kernel.py", sandbox->plan.guest_dir),
+	            types[config->kernel_type],
+	            arena_printf(arena, "%" PRIu64, config->history_size),
+	            config->enable_plotting ? artifacts_plot_dir(call) : NULL);
+	return command;
+}
+
+static int conclude_cell(sbx_call *call)
+{
+	sbx_result *result = call->result;
+	const char *fate = NULL;
+
+	if (result->outcome.variables_lost)
+		fate = "The interpreter could not be kept, and its earlier variables are lost.";
+	else if (result->outcome.rolled_back)
+		fate = "The interpreter did not survive, and its variables are as they were before "
+		       "the cell.";
+	if (fate)
+		result->hint = result->hint
+		                       ? arena_printf(&result->arena, "%s %s", result->hint, fate)
+		                       : fate;
+	return artifacts_collect(call);
+}
+
+int interactive_run(sbx_call *call)
+{
+	struct command command = kernel_command(call);
+
+	command.source = call->request->data;
+	command.timeout_ns = command_timeout_ns(call);
+	return command_begin(call, FRAME_CELL, &command, COMMAND_STREAMED | COMMAND_WITH_INPUT,
+	                     conclude_cell);
+}
+
+static int run_empty_cell(struct sandbox *sandbox, const sbx_config *config,
+                          const struct progress *progress, sbx_error *err)
+{
+	const sbx_request request = {.action = ACTION_RUN,
+	                             .input_fd = -1,
+	                             .timeout = {true, START_TIMEOUT_SECONDS * NS_PER_SECOND}};
+	sbx_result *result;
+	int code = 0;
+
+	TRY(sandbox_call_as(&result, sandbox, config, &request, progress, err));
+	if (result->outcome.exit_code == NO_IPYTHON_STATUS)
+		code = fail(err, SBX_EMISSING,
+		            "the runtime cannot import IPython; install it there, add "
+		            "libraries=[\"ipython\"], or use kernel_type=\"python\"");
+	else if (!result_succeeded(result))
+		code = fail(err, SBX_ESANDBOX,
+		            "the interactive interpreter ended with status %u as it started",
+		            result->outcome.exit_code);
+	if (code < 0)
+		result_quote(result, err);
+	sbx_result_free(result);
+	return code;
+}
+
+/* Few images have IPython, and whoever names it expects a container to get it. */
+static bool may_install_ipython(const struct sandbox *sandbox, const sbx_config *config)
+{
+	return config->kernel_type == KERNEL_IPYTHON && sandbox->runtime.in_image &&
+	       config->network != NETWORK_NONE && !config->skip_environment_setup;
+}
+
+int interactive_start(struct sandbox *sandbox, const sbx_config *config,
+                      const struct progress *progress, sbx_error *err)
+{
+	const sbx_request install = {.action = ACTION_INSTALL,
+	                             .libraries = {(const char *[]){"ipython", NULL}, 1},
+	                             .input_fd = -1};
+
+	if (!config->interactive)
+		return 0;
+	int code = run_empty_cell(sandbox, config, progress, err);
+	if (code != SBX_EMISSING || !may_install_ipython(sandbox, config))
+		return code;
+	TRY(sandbox_call(NULL, sandbox, &install, progress, err));
+	return run_empty_cell(sandbox, config, progress, err);
+}
