@@ -85,7 +85,7 @@ cli_exe = executable(
   install_dir: program_dir,
 )
 # A program of its own, since loading GnuTLS would slow every `llm-sandbox run`.
-serve_exe = server_sources.length() == 0 ? [] : executable(
+serve_exe = executable(
   'llm-sandbox-serve',
   server_sources,
   dependencies: [sbx_static_dep, server_deps],
@@ -111,6 +111,8 @@ if not wheel
     description: 'Run untrusted code in a private workspace',
     libraries: ['-L${libdir}', '-lllmsandbox'],
   )
+  install_data('deploy/apparmor/llm-sandbox-agent', install_dir: get_option('datadir') / 'llm-sandbox/apparmor')
+  subdir('tests/unit')
 endif
 
 if get_option('python')

@@ -325,6 +325,9 @@ int config_check(const sbx_config *config, unsigned scope, sbx_error *err)
 	TRY(check_scopes(config, scope | config->backend->scope, err));
 	if (config->enable_plotting && !config->language->plots)
 		return fail(err, SBX_ENOPLOT, "plots cannot be captured in %s", language);
+	if (config->compile_flags.count > 0 && !config->language->compiled)
+		return fail(err, SBX_EINVAL, "compile_flags needs a compiled language, not %s",
+		            language);
 	if (config->preload.count > 0 && !python)
 		return fail(err, SBX_EINVAL, "preload needs lang python, not %s", language);
 	if (config->interactive && !python)
