@@ -23,9 +23,9 @@ struct flag {
 	const char *name;
 	const char *value_name; /* NULL if it takes no value */
 	enum flag_kind kind;
-	const char *help;
 	char letter;
 	bool one_language; /* means nothing to another language than the one it was given for */
+	const char *help;
 };
 
 struct flag_group {
