@@ -105,6 +105,6 @@ void diagnose_launcher(const char *log, sbx_error *err)
 			". This bwrap is too old; install 0.7 or later, or use backend=\"native\"");
 	else if (strstr(log, "mount proc"))
 		diagnose_proc(0, err);
-	else if (strstr(log, "namespace") || strstr(log, "uid map") || strstr(log, "RTM_NEWADDR"))
+	else if (strstr(log, "namespace") || strstr(log, "uid map") || strstr(log, "RTM_NEWADDR") || strstr(log, "make / slave"))
 		diagnose_user_namespace(0, err);
 }

@@ -162,6 +162,8 @@ REFUSALS = {
         host.enter()
         host.mount("tmpfs", "/proc/sys/kernel", "tmpfs")
         Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns").write_text("1\\n")
+        for name in ("overflowuid", "overflowgid"):
+            Path("/proc/sys/kernel", name).write_text("65534\\n")
         host.refuse_syscalls([("mount", 13, None)])
         """,
         ["AppArmor", "apparmor_parser"],

@@ -1,5 +1,11 @@
 # `meson test` runs these; with -Db_sanitize=address,undefined they check memory too.
 cmocka = dependency('cmocka', required: false, disabler: true)
+# The library looks for its agent beside the program that holds it.
+agent_copy = custom_target(
+  input: agent_exe,
+  output: 'llm-sandbox-agent',
+  command: [find_program('ln'), '-srf', '@INPUT@', '@OUTPUT@'],
+)
 unit_tests = {
   'api': [[], []],
   'filter': [files('../../src/agent/policy/filter.c'), dependency('libseccomp')],
@@ -13,5 +19,5 @@ foreach name, extra : unit_tests
     dependencies: [cmocka, sbx_static_dep, extra[1]],
     build_by_default: false,
   )
-  test(name, program, depends: agent_exe, timeout: 300)
+  test(name, program, depends: agent_copy, timeout: 300)
 endforeach
