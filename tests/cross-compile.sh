@@ -15,7 +15,8 @@ import json, os, shlex, subprocess, sys
 from concurrent.futures import ThreadPoolExecutor
 
 def compile_again(entry):
-    flags = [word for word in shlex.split(entry["command"]) if word.startswith(("-I", "-D", "-W", "-std"))]
+    kept = ("-I", "-isystem", "-D", "-W", "-std")
+    flags = [word for word in shlex.split(entry["command"]) if word.startswith(kept)]
     command = ["aarch64-linux-gnu-gcc", *flags, *sys.argv[1:], "-O1", "-Werror", "-c", entry["file"]]
     return subprocess.call([*command, "-o", os.devnull])
 
