@@ -9,8 +9,8 @@ from llm_sandbox import (
     CommandFailedError,
     LibraryInstallationNotSupportedError,
     SandboxSession,
-    create_pool_manager,
 )
+from llm_sandbox.pool import create_pool_manager
 from support import output_of, require_program, session_keywords
 
 # language: (installer, package, source that prints 42 with it)

@@ -1,7 +1,11 @@
 /* Go. The workspace is a module, whose dependencies are kept in the session's environment. */
 #include "language/toolchain.h"
 
+#include "base/clock.h"
 #include "base/path.h"
+
+/* The first program also builds much of the standard library. */
+#define COMPILE_TIMEOUT_NS (300 * NS_PER_SECOND)
 
 /* $0 is go. A lease starts from the pool's environment, $1, which it must be able to add to. */
 static const char set_up[] =
@@ -71,6 +75,7 @@ static int program(struct program *out, const struct runtime *runtime, const str
 	/* A cache that no program can write, or one could change what the next is built from. */
 	strings_add(arena, &out->compile.env,
 	            arena_printf(arena, "GOCACHE=%s/go-cache", runtime->plan->places[PLACE_BUILD]));
+	out->compile.timeout_ns = COMPILE_TIMEOUT_NS;
 	strings_add(arena, &out->run.argv, binary);
 	bool reads_more =
 		toolchain_source_has(job, "//go:embed") || toolchain_source_has(job, "\"C\"");

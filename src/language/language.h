@@ -36,7 +36,8 @@ struct job {
 
 /*
  * A row fills in argv, env, cwd and the source fields; deadlines, caps and writable places come
- * from the session. There is no compile step if its argv stays empty.
+ * from the session. There is no compile step if its argv stays empty; a row may give it a longer
+ * default deadline.
  */
 struct program {
 	struct command compile;

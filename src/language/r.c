@@ -9,14 +9,12 @@ static int prepare(struct runtime *runtime, sbx_error *err)
 		.locate = {"-e", "cat(R.home())"},
 		.below_located = "/bin/Rscript",
 	};
-	/* R's own settings, and what its graphics devices need to draw text. */
-	static const char *const settings[] = {"/etc/R", "/etc/fonts", "/var/cache/fontconfig",
-	                                       NULL};
 	const char *workers = toolchain_worker_cap(runtime);
 	struct toolchain toolchain;
 
 	TRY(toolchain_find(&toolchain, runtime, &query, err));
-	toolchain_grant_all(runtime, settings);
+	if (!runtime->in_image)
+		runtime_grant(runtime, "/etc/R");
 	runtime_add_file(runtime, runtime_path(runtime, PLACE_ENV, "R"), FILE_DIRECTORY,
 	                 bytes_of_text(""));
 	runtime_set_env(runtime, "R_LIBS_USER", toolchain_search_path(runtime, "R"));

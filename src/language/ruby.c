@@ -8,16 +8,16 @@ static int prepare(struct runtime *runtime, sbx_error *err)
 		.remedy = "Ruby (Debian: ruby)",
 		.locate = {"-e", "puts RbConfig.ruby"},
 	};
-	static const char *const system_gems[] = {"/var/lib/gems", NULL};
 	struct arena *arena = runtime->arena;
 	struct toolchain toolchain;
 
 	runtime_add_path(runtime, runtime_path(runtime, PLACE_ENV, "gems/bin"));
 	TRY(toolchain_find(&toolchain, runtime, &query, err));
-	toolchain_grant_all(runtime, system_gems);
 	/* An image may keep gems in a GEM_HOME of its own. */
-	if (!runtime->in_image)
+	if (!runtime->in_image) {
+		runtime_grant(runtime, "/var/lib/gems");
 		runtime_set_env(runtime, "GEM_HOME", runtime_path(runtime, PLACE_ENV, "gems"));
+	}
 	/* The last colon keeps Ruby's own directories. */
 	runtime_set_env(runtime, "GEM_PATH",
 	                arena_printf(arena, "%s:", toolchain_search_path(runtime, "gems")));

@@ -66,26 +66,17 @@ static const char *locate(struct arena *arena, const char *name,
 	return same && strcmp(same, resolved) == 0 ? named : resolved;
 }
 
-/* A conda package uses the libraries, the fonts and the compiler's sysroot of its environment. */
+/* A conda package, such as a JDK deep in its lib, uses the libraries of the whole environment. */
 static void grant_conda_environment(struct runtime *runtime, const char *dir)
 {
-	static const char *const extras[] = {"x86_64-conda-linux-gnu",
-	                                     "aarch64-conda-linux-gnu",
-	                                     "etc/fonts",
-	                                     "fonts",
-	                                     "ssl",
-	                                     NULL};
 	struct arena *arena = runtime->arena;
 	const char *inside;
 
 	while (strlen(dir) > 1 && !path_is_directory(arena_printf(arena, "%s/conda-meta", dir)))
 		dir = path_parent(arena, dir);
 	inside = strlen(dir) > 1 ? runtime_grant_prefix(runtime, dir) : NULL;
-	if (!inside)
-		return;
-	runtime_add_path(runtime, arena_printf(arena, "%s/bin", inside));
-	for (const char *const *extra = extras; *extra; extra++)
-		runtime_grant(runtime, arena_printf(arena, "%s/%s", dir, *extra));
+	if (inside)
+		runtime_add_path(runtime, arena_printf(arena, "%s/bin", inside));
 }
 
 int toolchain_find(struct toolchain *out, struct runtime *runtime,
@@ -127,12 +118,6 @@ const char *toolchain_sibling(const struct runtime *runtime, struct arena *arena
 	if (runtime->in_image)
 		return name;
 	return arena_printf(arena, "%s/%s", path_parent(arena, runtime->executable), name);
-}
-
-void toolchain_grant_all(struct runtime *runtime, const char *const *host_paths)
-{
-	for (; *host_paths && !runtime->in_image; host_paths++)
-		runtime_grant(runtime, *host_paths);
 }
 
 const char *toolchain_search_path(const struct runtime *runtime, const char *name)

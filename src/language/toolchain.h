@@ -26,8 +26,6 @@ int toolchain_find(struct toolchain *out, struct runtime *runtime,
                    const struct toolchain_query *query, sbx_error *err);
 /* A program that was installed together with runtime->executable. */
 const char *toolchain_sibling(const struct runtime *runtime, struct arena *arena, const char *name);
-/* Grants those of the paths that exist, unless the runtime is an image's. */
-void toolchain_grant_all(struct runtime *runtime, const char *const *host_paths);
 
 /* A directory of the session's environment, then the same of a pool's, joined as in PATH. */
 const char *toolchain_search_path(const struct runtime *runtime, const char *name);

@@ -21,21 +21,30 @@ const char *compile_build_dir(sbx_call *call)
 	                    call->compiling.build - sandbox->builds.slots);
 }
 
+/* Without a limit of its own, the compiler gets its language's, or the run's if that is longer. */
 static uint64_t timeout_ns(const sbx_call *call)
 {
-	const struct timeout *timeout = &call->request->compile_timeout;
+	const sbx_request *request = call->request;
+	uint64_t usual_ns = call->program.compile.timeout_ns;
 
-	return timeout->given ? timeout->ns : COMPILE_TIMEOUT_SECONDS * NS_PER_SECOND;
+	if (request->compile_timeout.given)
+		return request->compile_timeout.ns;
+	if (!usual_ns)
+		usual_ns = COMPILE_TIMEOUT_SECONDS * NS_PER_SECOND;
+	return request->timeout.ns > usual_ns ? request->timeout.ns : usual_ns;
 }
 
-/* The run's limits do not bind the compiler, so a hint must not name them. */
-static void explain(sbx_result *result)
+static void explain(sbx_call *call)
 {
+	sbx_result *result = call->result;
+
 	if (result->outcome.termination == SBX_TERMINATION_TIMEOUT)
 		result->hint = arena_printf(&result->arena,
 		                            "The compiler was stopped at its time limit of %s; "
-		                            "compile_timeout raises it.",
-		                            quantity_ns_text(&result->arena, result->timeout_ns));
+		                            "%s raises it.",
+		                            quantity_ns_text(&result->arena, result->timeout_ns),
+		                            call->request->compile_timeout.given ? "compile_timeout"
+		                                                                 : "timeout");
 	else if (result->outcome.termination == SBX_TERMINATION_OUTPUT_LIMIT)
 		result->hint = "The compiler was stopped after 1 MiB of messages.";
 }
@@ -85,7 +94,7 @@ static int keep_result(sbx_call *call)
 
 	if (call->result->outcome.termination == SBX_TERMINATION_CANCELLED)
 		return 0;
-	explain(call->result);
+	explain(call);
 	build->inputs_hash = call->compiling.inputs_hash;
 	build->result = result_copy(call->result);
 	return build->result ? use_result(call) : fail_memory(&call->error);
@@ -157,6 +166,13 @@ static int survey_inputs(sbx_call *call)
 	                    hash_inputs);
 }
 
+/* A compiler that ran out of time is not waited for again by each case of a series. */
+static bool is_settled(const sbx_call *call, const sbx_result *known)
+{
+	return known->outcome.termination != SBX_TERMINATION_TIMEOUT ||
+	       (call->request->action == ACTION_CASE && known->timeout_ns == timeout_ns(call));
+}
+
 int compile_once(sbx_call *call, step_fn then)
 {
 	struct builds *builds = &call->sandbox->builds;
@@ -167,8 +183,7 @@ int compile_once(sbx_call *call, step_fn then)
 	call->compiling.then = then;
 	if (builds->last_harmless_id != call->sandbox->last_id)
 		builds->epoch++;
-	if (known && call->compiling.build->epoch == builds->epoch &&
-	    known->timeout_ns == timeout_ns(call))
+	if (known && call->compiling.build->epoch == builds->epoch && is_settled(call, known))
 		return use_result(call);
 	return survey_inputs(call);
 }
