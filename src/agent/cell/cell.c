@@ -11,12 +11,21 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
+bool cell_await_armed(struct cell *cell)
+{
+	struct template *template = cell->forking;
+
+	cell->forking = NULL;
+	return !template || template_await_fork(template);
+}
+
 void cell_free(struct cell **pointer)
 {
 	struct cell *cell = *pointer;
 
 	if (!cell)
 		return;
+	cell_await_armed(cell);
 	int own[] = {cell->control_fd, cell->init_fd,   cell->log_fd, cell->stdin_fd,
 	             cell->stdout_fd,  cell->stderr_fd, cell->gate_fd};
 	packet_close_fds(own, ARRAY_SIZE(own));
@@ -111,7 +120,6 @@ static size_t write_order(struct order *order, const struct agent *agent, const 
 
 	memset(order, 0, offsetof(struct order, lockdown.filter));
 	order->type = ORDER_ARM;
-	order->number = cell->number;
 	lockdown->confined = agent->plan.launcher != LAUNCHER_PLAIN;
 	lockdown->subreaper = cell->kind.resident;
 	plan_limits(lockdown, agent, cell->kind);
@@ -164,7 +172,6 @@ int cell_arm(struct cell *cell, struct agent *agent, struct cell_kind kind, sbx_
 	struct order order;
 
 	cell->kind = kind;
-	cell->number = ++agent->stock.last_number;
 	if (agent->filter.size > sizeof(order.lockdown.filter))
 		return fail(err, SBX_EINVAL, "the syscall filter is too long for the kernel");
 	if (make_streams(cell) < 0)
@@ -181,6 +188,10 @@ int cell_arm(struct cell *cell, struct agent *agent, struct cell_kind kind, sbx_
 		return fail_errno(err, SBX_ESANDBOX, "prepare a command's process");
 	packet_close_fds(cell->fds, CELL_FD_COUNT);
 	cell->state = CELL_ARMED;
+	if (kind.warm) {
+		cell->forking = &agent->template;
+		cell->forking->forking = true;
+	}
 	return 0;
 }
 

@@ -5,6 +5,7 @@
 #include "wire/messages.h"
 
 struct agent;
+struct template;
 
 struct cell_kind {
 	uint32_t writable; /* PLACE_BITs */
@@ -28,9 +29,7 @@ struct cell {
 	uint32_t landlock_abi;
 
 	int stdin_fd, stdout_fd, stderr_fd, gate_fd; /* our ends, once it is armed */
-	uint64_t number;
-	bool template_lost;        /* it died before it could report */
-	struct report warm_report; /* has_status once the template has reaped its child */
+	struct template *forking; /* until it has answered the order to arm this cell */
 };
 
 #define AUTO_CELL __attribute__((cleanup(cell_free))) struct cell
@@ -41,6 +40,8 @@ int cell_new(struct cell **out, struct agent *agent, uint32_t writable, sbx_erro
 int cell_hear(struct cell *cell, struct agent *agent, sbx_error *err);
 /* Puts a locked-down process at the gate of a bare cell. */
 int cell_arm(struct cell *cell, struct agent *agent, struct cell_kind kind, sbx_error *err);
+/* Whether that process has been made. The template must not be disturbed before this says so. */
+bool cell_await_armed(struct cell *cell);
 /* Lets that process run the command. */
 int cell_start(struct cell *cell, struct agent *agent, const struct command *command,
                sbx_error *err);

@@ -18,20 +18,19 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
-/* The template's child is the first process after the init in the cell's PID namespace. */
 enum {
-	WARM_PAYLOAD_PID = 2,
 	CPU_CHECK_MS = 2,
-	FOREIGN_REAP_MS = 1
+	REAP_CHECK_MS = 5
 };
 
 struct init {
 	bool confined;
 	int signal_fd;
-	pid_t payload;
+	pid_t payload; /* the template's, unless we fork one ourselves */
 	uint64_t cpu_limit_ns;
 	struct cpu_budget budget;
 	struct report report;
@@ -128,7 +127,7 @@ static int watch_cpu(struct init *init)
 
 	if (!init->cpu_limit_ns)
 		return -1;
-	if (clock_getcpuclockid(init->payload ? init->payload : WARM_PAYLOAD_PID, &clock) == 0)
+	if (clock_getcpuclockid(init->payload, &clock) == 0)
 		clock_gettime(clock, &used);
 	init->report.over_cpu = clock_ns_of(used) >= init->cpu_limit_ns;
 	if (init->report.over_cpu)
@@ -158,12 +157,11 @@ static void supervise(struct init *init)
 	}
 }
 
-/* kill(-1) finds zombies too, and the template's child is reaped by the template, unseen from here.
- */
+/* kill(-1) finds zombies too, so this ends only when all are reaped. */
 static void empty_cell(struct init *init)
 {
 	while (init->confined ? kill(-1, SIGKILL) == 0 : reaper_kill_children()) {
-		poll(&(struct pollfd){.fd = init->signal_fd, .events = POLLIN}, 1, FOREIGN_REAP_MS);
+		poll(&(struct pollfd){.fd = init->signal_fd, .events = POLLIN}, 1, REAP_CHECK_MS);
 		reap(init);
 	}
 }
@@ -203,9 +201,15 @@ static int greet(const char *const *writable, int *fds, sbx_error *err)
 	return 0;
 }
 
+static uint64_t ns_of(struct timeval time)
+{
+	return clock_ns_of((struct timespec){time.tv_sec, time.tv_usec * 1000});
+}
+
 _Noreturn void init_serve(const char *const *writable, int fds[CELL_FD_COUNT])
 {
-	struct init init = {.confined = writable != NULL};
+	struct init init = {.confined = writable != NULL,
+	                    .payload = writable ? WARM_PAYLOAD_PID : 0};
 	struct rusage usage = {0};
 	sbx_error error;
 
@@ -214,7 +218,8 @@ _Noreturn void init_serve(const char *const *writable, int fds[CELL_FD_COUNT])
 	supervise(&init);
 	empty_cell(&init);
 	getrusage(RUSAGE_CHILDREN, &usage);
-	report_usage(&init.report, &usage);
+	init.report.cpu_ns = ns_of(usage.ru_utime) + ns_of(usage.ru_stime);
+	init.report.peak_bytes = (uint64_t)usage.ru_maxrss * 1024;
 	packet_send(CONTROL_FD, &init.report, sizeof(init.report), NULL, 0);
 	_exit(0);
 }

@@ -43,15 +43,6 @@ void close_from(int first_fd)
 			close(fd);
 }
 
-void report_usage(struct report *report, const struct rusage *usage)
-{
-	uint64_t seconds = (uint64_t)(usage->ru_utime.tv_sec + usage->ru_stime.tv_sec);
-	uint64_t microseconds = (uint64_t)(usage->ru_utime.tv_usec + usage->ru_stime.tv_usec);
-
-	report->cpu_ns = seconds * 1000000000 + microseconds * 1000;
-	report->peak_bytes = (uint64_t)usage->ru_maxrss * 1024;
-}
-
 /* In the template's process group, kill(0, ...) would reach the template. */
 static int leave_parent(void)
 {

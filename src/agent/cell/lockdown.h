@@ -15,4 +15,3 @@ _Noreturn void lockdown_fail(int gate_fd, enum gate_step step);
 
 int capabilities_keep(uint32_t permitted, uint32_t inheritable);
 void close_from(int first_fd);
-void report_usage(struct report *report, const struct rusage *usage);

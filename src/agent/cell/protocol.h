@@ -55,7 +55,7 @@ struct lockdown {
 };
 
 enum order_type {
-	ORDER_ARM,       /* `number` names the cell in the template's report */
+	ORDER_ARM,       /* the template answers with a bool, once it has done with the cell */
 	ORDER_WATCH_CPU, /* `number` is the limit in nanoseconds */
 	ORDER_RENEW_CPU, /* the same for each process of the resident, from now on */
 	ORDER_STOP,
@@ -68,10 +68,13 @@ struct order {
 	struct lockdown lockdown;
 };
 
-/* From the init once its cell is empty, and from the template once a process of its own has ended.
- */
+/* The template's process in a cell is the third: the second only makes it. */
+enum {
+	WARM_PAYLOAD_PID = 3
+};
+
+/* From the init, once its cell is empty. */
 struct report {
-	uint64_t number;
 	bool has_status, over_cpu;
 	int32_t wait_status;
 	uint64_t cpu_ns, peak_bytes;

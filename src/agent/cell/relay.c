@@ -2,6 +2,7 @@
 #include "agent/cell/relay.h"
 
 #include "agent/agent.h"
+#include "base/clock.h"
 #include "base/fd.h"
 
 #include <string.h>
@@ -99,9 +100,12 @@ int relay_wait(struct relay *relay, struct pollfd *extra, size_t count, uint64_t
 
 	TRY(take_frames(relay, err));
 	move_input(relay);
+	bool held = clock_now_ns() < relay->held_until_ns;
+	if (held && (!deadline_ns || deadline_ns > relay->held_until_ns))
+		deadline_ns = relay->held_until_ns;
 	struct pollfd all[AGENT_WAIT_MAX_FDS] = {
-		{.fd = relay->overflowed ? -1 : cell->stdout_fd, .events = POLLIN},
-		{.fd = relay->overflowed ? -1 : cell->stderr_fd, .events = POLLIN},
+		{.fd = relay->overflowed || held ? -1 : cell->stdout_fd, .events = POLLIN},
+		{.fd = relay->overflowed || held ? -1 : cell->stderr_fd, .events = POLLIN},
 		{.fd = relay->input.size > 0 ? cell->stdin_fd : -1, .events = POLLOUT},
 	};
 	memcpy(all + PIPE_COUNT, extra, count * sizeof(*extra));

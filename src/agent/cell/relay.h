@@ -9,6 +9,8 @@ struct relay {
 	struct agent *agent;
 	struct cell *cell;
 	uint64_t allowed_bytes; /* of output */
+	/* Most commands are over by then, and their output goes with their result in one write. */
+	uint64_t held_until_ns;
 	bool overflowed, cancelled;
 	struct buffer input;
 	size_t input_written;

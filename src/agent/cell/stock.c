@@ -95,14 +95,32 @@ static void drop_if_dead(struct cell **slot)
 		return;
 	struct pollfd sockets[] = {{.fd = (*slot)->control_fd, .events = POLLIN},
 	                           {.fd = (*slot)->gate_fd, .events = POLLIN}};
-	if (poll(sockets, ARRAY_SIZE(sockets), 0) != 0)
+	if (!cell_await_armed(*slot) || poll(sockets, ARRAY_SIZE(sockets), 0) != 0)
 		cell_free(slot);
+}
+
+static int arm_now(struct cell **out, struct agent *agent, struct cell_kind kind, sbx_error *err)
+{
+	struct stock *stock = &agent->stock;
+	AUTO_CELL *cell = NULL;
+
+	drop_if_dead(&stock->next);
+	if (stock->next && kind.writable == stock->writable)
+		cell = take(&stock->next);
+	else
+		TRY(cell_new(&cell, agent, kind.writable, err));
+	TRY(await_hello(cell, agent, err));
+	kind.warm &= agent->template.ready;
+	TRY(cell_arm(cell, agent, kind, err));
+	if (!cell_await_armed(cell))
+		return fail(err, SBX_ESANDBOX, "the template could not fork");
+	*out = take(&cell);
+	return 0;
 }
 
 int stock_take(struct cell **out, struct agent *agent, struct cell_kind kind, sbx_error *err)
 {
 	struct stock *stock = &agent->stock;
-	AUTO_CELL *cell = NULL;
 
 	stock->unhurried = stock->full_since_ns && clock_now_ns() - stock->full_since_ns > PAUSE_NS;
 	stock->full_since_ns = 0;
@@ -117,14 +135,11 @@ int stock_take(struct cell **out, struct agent *agent, struct cell_kind kind, sb
 		*out = take(&stock->armed);
 		return 0;
 	}
-	drop_if_dead(&stock->next);
-	if (stock->next && kind.writable == stock->writable)
-		cell = take(&stock->next);
-	else
-		TRY(cell_new(&cell, agent, kind.writable, err));
-	TRY(await_hello(cell, agent, err));
-	kind.warm &= agent->template.ready;
-	TRY(cell_arm(cell, agent, kind, err));
-	*out = take(&cell);
-	return 0;
+	/* What is in stock was armed while there was no template. */
+	if (kind.warm)
+		cell_free(&stock->armed);
+	if (kind.warm && arm_now(out, agent, kind, err) == 0)
+		return 0;
+	kind.warm = false;
+	return agent->ending ? err->code : arm_now(out, agent, kind, err);
 }

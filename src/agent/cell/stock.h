@@ -8,8 +8,7 @@ struct stock {
 	bool stalled;      /* building ahead failed; the next command tries again and reports why */
 	uint32_t writable; /* of the cells in stock: what the last ordinary command had */
 	struct cell *armed;
-	struct cell *next; /* building or bare */
-	uint64_t last_number;
+	struct cell *next;      /* building or bare */
 	uint64_t full_since_ns; /* or 0 */
 	bool unhurried; /* the caller pauses between calls, so refilling can wait for the result */
 };

@@ -14,6 +14,7 @@
 
 enum {
 	STOP_GRACE_MS = 2000,
+	HOLD_MS = 3,
 	EXIT_NOT_RUNNABLE = 126,
 	EXIT_NOT_FOUND = 127
 };
@@ -45,9 +46,7 @@ static bool is_late(const struct supervision *watch)
 
 static void stop_if_due(struct supervision *watch)
 {
-	if (watch->cell->warm_report.has_status || watch->cell->template_lost)
-		stop(watch, SBX_TERMINATION_EXITED);
-	else if (watch->relay->cancelled)
+	if (watch->relay->cancelled)
 		stop(watch, SBX_TERMINATION_CANCELLED);
 	else if (watch->relay->overflowed)
 		stop(watch, SBX_TERMINATION_OUTPUT_LIMIT);
@@ -60,22 +59,14 @@ static int destroy(struct supervision *watch, sbx_error *err)
 {
 	struct cell *cell = watch->cell;
 	struct pollfd dead = {.fd = cell->init_fd, .events = POLLIN};
-	uint64_t deadline_ns = clock_after_ms(STOP_GRACE_MS);
 
 	if (watch->agent->launcher->destroy) {
 		watch->agent->launcher->destroy(watch->agent, cell);
 		return 0;
 	}
 	pidfd_signal(cell->init_fd, SIGKILL);
-	while (!dead.revents) {
-		TRY(agent_wait(watch->agent, &dead, 1, deadline_ns, err));
-		if (deadline_ns && clock_now_ns() >= deadline_ns) {
-			/* It may be waiting for a stuck template to reap its child. */
-			if (cell->kind.warm && !cell->warm_report.has_status)
-				template_kill(&watch->agent->template);
-			deadline_ns = 0;
-		}
-	}
+	while (!dead.revents)
+		TRY(agent_wait(watch->agent, &dead, 1, 0, err));
 	return 0;
 }
 
@@ -96,36 +87,13 @@ static int await_report(struct supervision *watch, sbx_error *err)
 	return 0;
 }
 
-/* The init can see the cell empty a moment before the template's report arrives. */
-static int await_template(struct supervision *watch, sbx_error *err)
-{
-	const struct cell *cell = watch->cell;
-
-	watch->deadline_ns = clock_after_ms(STOP_GRACE_MS);
-	while (cell->kind.warm && !cell->warm_report.has_status && !cell->template_lost &&
-	       !is_late(watch))
-		TRY(agent_wait(watch->agent, NULL, 0, watch->deadline_ns, err));
-	return 0;
-}
-
 static int see_through(struct supervision *watch, sbx_error *err)
 {
 	int code = await_report(watch, err);
 
 	if (!watch->reported && !watch->agent->ending)
 		TRY(destroy(watch, err));
-	return code < 0 ? code : await_template(watch, err);
-}
-
-static void measure(struct outcome *outcome, const struct supervision *watch)
-{
-	const struct report *warm = &watch->cell->warm_report, *cold = &watch->report;
-
-	outcome->warm = watch->cell->kind.warm;
-	outcome->measured = watch->reported && (!outcome->warm || warm->has_status);
-	outcome->cpu_ns = cold->cpu_ns + warm->cpu_ns;
-	outcome->peak_bytes =
-		cold->peak_bytes > warm->peak_bytes ? cold->peak_bytes : warm->peak_bytes;
+	return code;
 }
 
 static sbx_termination judge(const struct outcome *outcome, const struct supervision *watch)
@@ -163,24 +131,26 @@ static int conclude(struct outcome *outcome, struct supervision *watch,
                     const struct command *command, sbx_error *err)
 {
 	struct cell *cell = watch->cell;
-	const struct report *first = cell->kind.warm ? &cell->warm_report : &watch->report;
+	const struct report *report = &watch->report;
 	bool stopped = watch->cause != SBX_TERMINATION_EXITED || watch->report.over_cpu ||
 	               outcome->oom_killed;
-	int status = first->has_status ? first->wait_status : SIGKILL;
+	int status = report->has_status ? report->wait_status : SIGKILL;
 	int exec_errno = cell_read_gate(
 		cell, *command->cwd ? command->cwd : watch->agent->plan.places[PLACE_WORK], err);
 
 	if (!stopped && exec_errno < 0)
 		return exec_errno;
-	if (!stopped && (!watch->reported || !first->has_status))
-		return fail(err, SBX_ESANDBOX, "the %s died during the command",
-		            watch->reported ? "Python template" : "sandbox's init");
+	if (!stopped && !report->has_status)
+		return fail(err, SBX_ESANDBOX, "the sandbox's init died during the command");
 	outcome->signal_number = WIFSIGNALED(status) ? (uint32_t)WTERMSIG(status) : 0;
 	outcome->exit_code =
 		WIFSIGNALED(status) ? 128 + outcome->signal_number : (uint32_t)WEXITSTATUS(status);
 	if (exec_errno > 0)
 		report_exec_failure(outcome, watch->relay, command->argv.items[0], exec_errno);
-	measure(outcome, watch);
+	outcome->warm = cell->kind.warm;
+	outcome->measured = watch->reported;
+	outcome->cpu_ns = report->cpu_ns;
+	outcome->peak_bytes = report->peak_bytes;
 	outcome->termination = judge(outcome, watch);
 	/* Whether it had just exited when we stopped it is a race that should not show. */
 	if (outcome->termination == SBX_TERMINATION_TIMEOUT ||
@@ -200,6 +170,7 @@ int supervise(struct outcome *outcome, struct agent *agent, struct cell *cell,
 	uint64_t oom_kills = cgroup_oom_kills(&agent->cgroup);
 	uint64_t started_ns = clock_now_ns();
 
+	relay.held_until_ns = started_ns + HOLD_MS * NS_PER_MS;
 	if (!command->has_stdin)
 		close_fd(&cell->stdin_fd);
 	TRY(cell_start(cell, agent, command, err));

@@ -1,9 +1,10 @@
-/* Starting the template, and taking its reports. */
+/* Starting the template, and starting it again. */
 #include "agent/cell/template.h"
 
 #include "agent/agent.h"
 #include "agent/cell/lockdown.h"
 #include "agent/cell/packet.h"
+#include "base/clock.h"
 #include "base/fd.h"
 
 #include <signal.h>
@@ -13,6 +14,7 @@
 #include <sys/socket.h>
 
 enum {
+	FORK_PATIENCE_MS = 10000,
 	LOG_BYTES = 16 << 10,
 	QUOTED_LOG_BYTES = 2000
 };
@@ -50,6 +52,14 @@ static _Noreturn void become_template(struct agent *agent, const struct strings 
 	_exit(1);
 }
 
+/* Libraries notice a fork by getpid(), and the template's would otherwise be WARM_PAYLOAD_PID. */
+static void skip_pid(void)
+{
+	// NOLINTNEXTLINE(clang-analyzer-unix.Vfork)
+	if (vfork() == 0)
+		_exit(0);
+}
+
 int template_start(struct agent *agent, sbx_error *err)
 {
 	struct template *template = &agent->template;
@@ -67,6 +77,7 @@ int template_start(struct agent *agent, sbx_error *err)
 	if (pipe2(log, O_CLOEXEC) < 0)
 		return fail_errno(err, SBX_ESANDBOX, "make the template's pipe");
 	AUTO_CLOSE int log_end = log[0], their_log = log[1];
+	skip_pid();
 	if (fd_set_nonblocking(log_end) < 0 || (template->pid = fork()) < 0)
 		return fail_errno(err, SBX_ESANDBOX, "start the template");
 	if (template->pid == 0)
@@ -92,11 +103,19 @@ void template_read_log(struct template *template)
 		close_fd(&template->log_fd);
 }
 
-/* The number is of our own PID namespace, and its socket is open for as long as it lives. */
-void template_kill(struct template *template)
+/* The number is of our own PID namespace, and is the template's while its socket is open. */
+bool template_await_fork(struct template *template)
 {
-	if (template->socket_fd >= 0)
+	bool forked = false;
+
+	if (!template->forking)
+		return template->ready;
+	template->forking = false;
+	if (fd_wait(template->socket_fd, POLLIN, clock_after_ms(FORK_PATIENCE_MS)))
+		packet_receive(template->socket_fd, &forked, sizeof(forked), NULL, 0);
+	else
 		kill(template->pid, SIGKILL);
+	return forked;
 }
 
 /* One that has worked is started again, and calls are cold until it is back. */
@@ -108,9 +127,7 @@ static void lose(struct agent *agent)
 	template_read_log(template);
 	close_fd(&template->socket_fd);
 	close_fd(&template->log_fd);
-	template->ready = false;
-	if (agent->running && agent->running->kind.warm && !agent->running->warm_report.has_status)
-		agent->running->template_lost = true;
+	template->ready = template->forking = false;
 	if (agent->stock.armed && agent->stock.armed->kind.warm)
 		cell_free(&agent->stock.armed);
 	if (worked)
@@ -138,17 +155,13 @@ static void hear_greeting(struct agent *agent)
 		lose(agent);
 }
 
+/* After its greeting, only its end wakes the agent. */
 void template_hear(struct agent *agent)
 {
-	struct report report;
-
-	if (!agent->template.ready)
-		hear_greeting(agent);
-	else if (packet_receive(agent->template.socket_fd, &report, sizeof(report), NULL, 0) !=
-	         sizeof(report))
+	if (agent->template.ready)
 		lose(agent);
-	else if (agent->running && agent->running->number == report.number)
-		agent->running->warm_report = report;
+	else
+		hear_greeting(agent);
 }
 
 int template_await(struct readiness *readiness, struct agent *agent, sbx_error *err)
