@@ -34,7 +34,7 @@ static const char receive_script[] =
 	"  [ \"$dir\" ] || refuse 'the container has no writable directory that allows programs'\n"
 	"  agent=$dir/.$name-agent\n"
 	"  { true >\"$agent\" && chmod 700 \"$agent\"; } 2>/dev/null && [ -x \"$agent\" ] && "
-        "break\n"
+	"break\n"
 	"  rm -f \"$agent\" 2>/dev/null\n"
 	"done\n"
 	"head -c \"$size\" >\"$agent\" && printf + && \"$@\" \"$agent\"\n";

@@ -94,6 +94,17 @@ static struct strings agent_wrapper(const struct engine *engine)
 	return argv;
 }
 
+/*
+ * Docker looks for these only on a terminal. Podman does on any stream, among bytes that arrive
+ * singly, and its remote client refuses an empty list; so they are ones that never come.
+ */
+static const char *detach_keys(const struct engine *engine)
+{
+	return is_backend(engine, &podman_placement)
+	               ? "--detach-keys=ctrl-^,ctrl-_,ctrl-],ctrl-^,ctrl-x,ctrl-_,ctrl-y,ctrl-]"
+	               : "--detach-keys=";
+}
+
 static bool is_mounted(const struct engine *engine, const char *path)
 {
 	for (size_t i = 0; i < engine->options.mounts.count; i++)
@@ -254,9 +265,8 @@ static int start_new(struct engine *engine, sbx_error *err)
 	TRY(image_obtain(&engine->image, remote, engine->deployment, image, err));
 	TRY(create_container(engine, err));
 	TRY(copy_agent(engine, err));
-	/* Without keys to detach, no sequence of bytes is special. */
 	struct strings start = REMOTE_COMMAND(remote, "start", "--attach", "--interactive",
-	                                      "--detach-keys=", remote->link->container_id);
+	                                      detach_keys(engine), remote->link->container_id);
 	return remote_connect(remote, &start, err);
 }
 
@@ -268,7 +278,7 @@ static int attach(struct engine *engine, sbx_error *err)
 		.action = arena_printf(remote->arena, "find the container '%s'", given),
 		.argv = REMOTE_COMMAND(remote, "container", "inspect", "--format={{.Id}}", given),
 	};
-	struct strings exec = REMOTE_COMMAND(remote, "exec", "--interactive", "--detach-keys=");
+	struct strings exec = REMOTE_COMMAND(remote, "exec", "--interactive", detach_keys(engine));
 	struct strings wrapper = agent_wrapper(engine);
 
 	TRY(image_require_engine(remote, err));

@@ -46,7 +46,8 @@ static int renew_storage(struct agent *agent, sbx_error *err)
 		agent->storage_path = plan->places[PLACE_WORK];
 	int code = storage_fill_in_place(&agent->storage, err);
 	if (code < 0 && (err->os_errno == EACCES || err->os_errno == EROFS))
-		error_append(err, "; set workdir to a directory that the container's user can write to");
+		error_append(err,
+		             "; set workdir to a directory that the container's user can write to");
 	return code;
 }
 
