@@ -49,8 +49,7 @@ static int open_sandbox(struct agent *agent, sbx_error *err)
 static int serve_reset(struct agent *agent, sbx_error *err)
 {
 	TRY(resident_end(agent, err));
-	stock_discard(&agent->stock);
-	agent->stock.writable = PLACES_OF_RUN;
+	stock_renew(&agent->stock);
 	if (agent->launcher->renew_storage(agent, err) < 0) {
 		agent->ending = true;
 		return err->code;

@@ -19,6 +19,25 @@ void stock_discard(struct stock *stock)
 	stock->stalled = false;
 }
 
+void stock_renew(struct stock *stock)
+{
+	stock_discard(stock);
+	stock->writable = PLACES_OF_RUN;
+	stock->expected = stock->taken ? stock->taken : stock->expected;
+	stock->taken = stock->full_since_ns = 0;
+}
+
+/* Leases are much alike, and a cell that is built past a lease's last command is wasted. */
+static uint64_t cells_wanted(const struct agent *agent)
+{
+	const struct stock *stock = &agent->stock;
+	uint64_t most = (uint64_t)agent->launcher->cells_ahead;
+
+	if (!stock->expected || stock->taken > stock->expected)
+		return most;
+	return stock->expected - stock->taken < most ? stock->expected - stock->taken : most;
+}
+
 static void stall(struct stock *stock)
 {
 	cell_free(&stock->next);
@@ -54,7 +73,7 @@ void stock_refill(struct agent *agent)
 		}
 		stock->armed = take(&stock->next);
 	}
-	if (!stock->next && (stock->armed != NULL) < agent->launcher->cells_ahead &&
+	if (!stock->next && (stock->armed != NULL) < cells_wanted(agent) &&
 	    cell_new(&stock->next, agent, stock->writable, NULL) < 0)
 		stall(stock);
 	if (stock->armed && stock_fd(stock) < 0 && !stock->full_since_ns)
@@ -123,6 +142,7 @@ int stock_take(struct cell **out, struct agent *agent, struct cell_kind kind, sb
 	struct stock *stock = &agent->stock;
 
 	stock->unhurried = stock->full_since_ns && clock_now_ns() - stock->full_since_ns > PAUSE_NS;
+	stock->taken += !kind.unlimited;
 	stock->full_since_ns = 0;
 	stock->stalled = false;
 	if (kind.writable != stock->writable && !kind.unlimited) {

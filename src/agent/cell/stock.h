@@ -9,6 +9,8 @@ struct stock {
 	uint32_t writable; /* of the cells in stock: what the last ordinary command had */
 	struct cell *armed;
 	struct cell *next;      /* building or bare */
+	uint64_t taken;         /* ordinary commands since the storage was new */
+	uint64_t expected;      /* as many as the last lease ran, or 0 */
 	uint64_t full_since_ns; /* or 0 */
 	bool unhurried; /* the caller pauses between calls, so refilling can wait for the result */
 };
@@ -18,6 +20,8 @@ int stock_open(uint32_t *landlock_abi, struct agent *agent, sbx_error *err);
 /* An armed cell. It is cold despite `kind` if the template has died meanwhile. */
 int stock_take(struct cell **out, struct agent *agent, struct cell_kind kind, sbx_error *err);
 void stock_discard(struct stock *stock);
+/* Discards the cells of a lease that has ended. */
+void stock_renew(struct stock *stock);
 
 /* For agent_wait(). */
 int stock_fd(const struct stock *stock);
