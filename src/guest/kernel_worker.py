@@ -2,17 +2,20 @@
 
 The worker stays the same process from cell to cell, so threads and children live on. It forks a
 new standby after it has answered, while the answer is on its way to the caller.
+
+After a fork, each page that is written costs a fault, and Python writes to every object that it
+looks at. So the path of a cell does little, and takes `_signal` without the enums around it.
 """
 
 from __future__ import annotations
 
+import _signal as signal  # type: ignore[import-not-found]
 import array
 import contextlib
 import fcntl
 import importlib
 import os
 import select
-import signal
 import socket
 import stat
 import struct
@@ -22,7 +25,7 @@ import warnings
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
-    from typing import Protocol
+    from typing import Protocol, TextIO
 
     class Shell(Protocol):
         def run(self, source: str) -> int:
@@ -33,6 +36,7 @@ if TYPE_CHECKING:
 
 
 FINISHED, STANDBY = b"FS"
+SIGINT: int = signal.SIGINT
 MESSAGE = struct.Struct("=4xii")
 ROOM_FOR_FDS = socket.CMSG_SPACE(2 * array.array("i").itemsize)
 OUTPUTS = os.fstat(1), os.fstat(2)
@@ -94,6 +98,12 @@ def flush_output() -> None:
             stream.flush()  # type: ignore[union-attr]
 
 
+def renew_stdin() -> TextIO:
+    """A new object has nothing of what an earlier cell buffered or closed."""
+    sys.stdin = open(0, encoding="utf-8", errors="surrogateescape", closefd=False)  # noqa: SIM115
+    return sys.stdin
+
+
 class Worker:
     def __init__(self, shell: Shell, link: socket.socket, promotion_fd: int) -> None:
         self.shell = shell
@@ -104,9 +114,10 @@ class Worker:
         self.arrivals.register(link, select.POLLIN)
         self.standby = 0
         self.interrupted = False
+        self.stdin = renew_stdin()
 
     def serve(self) -> None:
-        signal.signal(signal.SIGINT, self.note_interrupt)
+        signal.signal(SIGINT, self.note_interrupt)
         while True:
             self.renew_standby()
             send(self.link, FINISHED, self.run_cell(*self.await_cell()))
@@ -129,28 +140,30 @@ class Worker:
             source = file.read().decode("utf-8-sig", "replace")
         if input_fd is not None:
             replace_descriptor(0, input_fd)
-        # A new object, so that nothing is left of what an earlier cell buffered or closed.
-        sys.stdin = open(0, encoding="utf-8", errors="surrogateescape", closefd=False)  # noqa: SIM115
-        importlib.invalidate_caches()
+        if input_fd is not None or sys.stdin is not self.stdin or self.stdin.closed:
+            self.stdin = renew_stdin()
+        if "import" in source:
+            importlib.invalidate_caches()
         code = self.run_interruptibly(source)
         flush_output()
         if os.getpid() != pid:
             os._exit(code)
         if input_fd is not None:
             empty_descriptor(0)
+            self.stdin = renew_stdin()
         return code
 
     def run_interruptibly(self, source: str) -> int:
-        code = 128 + signal.SIGINT
+        code = 128 + SIGINT
         try:
             try:
-                signal.signal(signal.SIGINT, signal.default_int_handler)
+                signal.signal(SIGINT, signal.default_int_handler)
                 if not self.interrupted:
                     code = self.shell.run(source) if source else 0
             finally:
-                signal.signal(signal.SIGINT, self.note_interrupt)
+                signal.signal(SIGINT, self.note_interrupt)
         except KeyboardInterrupt:
-            signal.signal(signal.SIGINT, self.note_interrupt)
+            signal.signal(SIGINT, self.note_interrupt)
         return code
 
     def renew_standby(self) -> None:
@@ -181,9 +194,11 @@ class Worker:
         self.standby = 0
 
     def cell_descriptors(self) -> list[int]:
-        listed = (int(name) for name in os.listdir("/proc/self/fd"))
-        # The listing's own descriptor is closed by now.
-        return [fd for fd in listed if fd not in self.own_fds and is_open(fd)]
+        """The listing has its own descriptor, which is closed by now."""
+        names = os.listdir("/proc/self/fd")
+        if len(names) <= len(self.own_fds) + 1:
+            return []
+        return [fd for fd in map(int, names) if fd not in self.own_fds and is_open(fd)]
 
     def fork_standby(self) -> int:
         """Returns the standby's pid, or 0 in the standby once it is the worker."""

@@ -9,7 +9,8 @@
 #include <sys/eventfd.h>
 
 enum {
-	MAX_PREWARMING = 8 /* sandboxes that are started at once */
+	MAX_PREWARMING = 8, /* sandboxes that are started at once */
+	SETTLING_MS = 20,   /* after a reset, while the agent builds its first cell */
 };
 
 #define NEVER UINT64_MAX
@@ -62,12 +63,25 @@ static struct member *lease(struct member *member)
 	return member;
 }
 
+/* The last to come back, so that spare members age, unless it is still settling and another is not.
+ */
+static struct member **choose_idle(sbx_pool *pool)
+{
+	uint64_t now = clock_now_ns();
+	struct member **link = &pool->idle;
+
+	while (*link && (*link)->next && now < (*link)->idle_since_ns + SETTLING_MS * NS_PER_MS)
+		link = &(*link)->next;
+	return link;
+}
+
 struct member *roster_claim(sbx_pool *pool)
 {
-	struct member *member = pool->idle;
+	struct member **link = choose_idle(pool);
+	struct member *member = *link;
 
 	if (member)
-		pool->idle = member->next;
+		*link = member->next;
 	else if (pool->seats_taken < pool->recipe.config->max_pool_size)
 		member = new_member(pool, false);
 	return lease(member);

@@ -32,7 +32,7 @@ struct sbx_pool {
 
 	pthread_mutex_t lock;   /* guards the rest */
 	pthread_cond_t changed; /* a thread has ended, or the keeper's next round is sooner */
-	struct member *idle;    /* the last to come back is first, so that spare ones age */
+	struct member *idle;    /* the last to come back is first */
 	struct member *leased;
 	struct waiter *waiters; /* in order of arrival */
 	size_t seats_taken, seats_busy, temporaries, threads, starting;
