@@ -15,8 +15,13 @@ SPELLING = {"cpu": "CPU", "rss": "RSS", "pss": "PSS", "mib": "MiB", "gb": "GB"}
 P99_VALUES = 100
 
 
-def number(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+def number(value: float, digits: int = 3) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.{digits}g}"
+
+
+def beside_limit(value: float, limit: float) -> str:
+    """With more digits, where rounding would hide which side it is on."""
+    return number(value, 5 if number(value) == number(limit) else 3)
 
 
 def interval(estimate: stats.Estimate) -> str:
@@ -73,7 +78,11 @@ def targets_section(runs: Sequence[Run]) -> str:
                 target.work,
                 target.measured.profile,
                 f"{target.relation} {number(target.limit)}",
-                *([number(estimate.value), interval(estimate)] if estimate else ["", ""]),
+                *(
+                    [beside_limit(estimate.value, target.limit), interval(estimate)]
+                    if estimate
+                    else ["", ""]
+                ),
                 "; ".join([word, *verdict.remarks]),
             ]
         )

@@ -1,6 +1,8 @@
 """Files into a sandbox and out again. Each round trip must return the same bytes."""
 
+import functools
 import os
+import tempfile
 from pathlib import Path
 
 from ..drivers.base import Driver, Sandbox, WrongResultError
@@ -15,13 +17,12 @@ def contents(path: Path) -> dict[Path, bytes]:
     return {file.relative_to(path): file.read_bytes() for file in files}
 
 
-def round_trip(sandbox: Sandbox, source: Path, name: str, sample: Sample, label: str) -> None:
-    """`name` is new, because replacing a file costs more than making one."""
-    returned = source.with_name(name)
+def round_trip(sandbox: Sandbox, source: Path, returned: Path, sample: Sample, label: str) -> None:
+    """`returned` has a new name, because replacing a file costs more than making one."""
     with timed(sample, f"{label}_in_ms"):
-        sandbox.copy_in(source, name)
+        sandbox.copy_in(source, returned.name)
     with timed(sample, f"{label}_out_ms"):
-        sandbox.copy_out(name, returned)
+        sandbox.copy_out(returned.name, returned)
     if contents(returned) != contents(source):
         raise WrongResultError(f"{source.name} came back changed")
 
@@ -32,8 +33,10 @@ def make_file(directory: Path, size_bytes: int) -> Path:
     return path
 
 
-def make_tree(directory: Path, count: int) -> Path:
-    root = directory / f"{count}-files"
+@functools.cache
+def tree(directory: str, count: int) -> Path:
+    """Made once for all rounds, since that takes as long as copying it."""
+    root = Path(tempfile.mkdtemp(prefix=f"{count}-files-", dir=directory))
     for n in range(count):
         folder = root / str(n // FILES_PER_DIRECTORY)
         if n % FILES_PER_DIRECTORY == 0:
@@ -48,7 +51,7 @@ def usual(driver: Driver) -> Sample:
         for mib in (1, 16):
             source = make_file(scratch, mib * driver.size(MIB, quick=MIB // 16))
             for n in range(driver.size(3, quick=1)):
-                round_trip(sandbox, source, f"copy-{mib}-{n}", sample, f"{mib}_mib")
+                round_trip(sandbox, source, scratch / f"copy-{mib}-{n}", sample, f"{mib}_mib")
     return sample
 
 
@@ -57,7 +60,7 @@ def more_bytes(driver: Driver) -> Sample:
     for mib in (16, 160):
         with driver.scratch() as scratch, driver.opened() as sandbox:
             source = make_file(scratch, mib * driver.size(MIB, quick=MIB // 64))
-            round_trip(sandbox, source, "copy", sample, f"{mib}_mib")
+            round_trip(sandbox, source, scratch / "copy", sample, f"{mib}_mib")
     return sample
 
 
@@ -65,6 +68,6 @@ def more_files(driver: Driver) -> Sample:
     sample: Sample = {}
     for count in (1000, 10_000):
         with driver.scratch() as scratch, driver.opened() as sandbox:
-            source = make_tree(scratch, driver.size(count, quick=count // 50))
-            round_trip(sandbox, source, "copy", sample, f"{count}_files")
+            source = tree(driver.settings.scratch, driver.size(count, quick=count // 50))
+            round_trip(sandbox, source, scratch / "copy", sample, f"{count}_files")
     return sample

@@ -71,7 +71,7 @@ def workers(driver: Driver) -> Sample:
 
 
 def more_workers(driver: Driver) -> Sample:
-    return rates(driver, (16, 160), 1)
+    return rates(driver, (16, 160), 2)
 
 
 def sustained(driver: Driver) -> list[Sample]:

@@ -1,5 +1,6 @@
 """The other ways to call: a pool's lease, an interactive cell, a graded case, and the import."""
 
+import os
 import subprocess
 import sys
 
@@ -79,5 +80,13 @@ def imports(driver: Driver) -> Sample:
         "print((time.perf_counter() - started) * 1e3)"
     )
     argv = [sys.executable, "-c", code]
-    done = subprocess.run(argv, capture_output=True, text=True, check=False)
+    # pip compiles what it installs. The first pass does that for a package in a build tree too.
+    bytecode = {
+        "PYTHONDONTWRITEBYTECODE": "",
+        "PYTHONPYCACHEPREFIX": f"{driver.settings.scratch}/bytecode",
+    }
+    for _ in range(2):
+        done = subprocess.run(
+            argv, env=os.environ | bytecode, capture_output=True, text=True, check=False
+        )
     return {"import_ms": [float(checked_output(done.returncode, done.stdout, done.stderr))]}
