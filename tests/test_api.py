@@ -77,6 +77,11 @@ print(*(name for name in set(sys.modules) - before if not name.startswith("llm_s
     assert set(python("-S", "-c", script).split()) <= {"__future__"}
 
 
+def test_modules_are_attributes_of_the_package():
+    script = "import llm_sandbox; print(llm_sandbox.const.SandboxBackend.NATIVE)"
+    assert python("-c", script) == "native\n"
+
+
 def test_the_package_runs_the_command():
     assert llm_sandbox.__version__ in python("-m", "llm_sandbox", "--version")
 

@@ -100,6 +100,8 @@ if not TYPE_CHECKING:
             from ._native import version
 
             return version()
+        if name in ("const", "data", "interactive", "local", "pool", "security"):
+            return __import__(name, globals(), level=1)
         if name in __all__:
             for home in _HOMES:
                 module = __import__(home, globals(), fromlist=["__name__"], level=1)

@@ -18,12 +18,15 @@ class _DataclassAttribute:
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
+        self._twins: dict[type, type] = {}
 
     def __get__(self, instance: object, owner: type[Record]) -> object:
         import dataclasses
 
-        twin = dataclasses.make_dataclass(owner.__name__, owner._fields, frozen=True)
-        return getattr(twin, self._name)
+        if owner not in self._twins:
+            twin = dataclasses.make_dataclass(owner.__name__, owner._fields, frozen=True)
+            self._twins[owner] = twin
+        return getattr(self._twins[owner], self._name)
 
 
 @dataclass_transform(frozen_default=True)
