@@ -42,21 +42,22 @@ package_files = [
 
 if get_option('wheel')
   py.install_sources(package_files, subdir: 'llm_sandbox', preserve_path: true, pure: false)
-else
-  # Links make this build directory an importable package that follows edits to the sources.
-  entries = []
-  foreach file : package_files
-    entry = meson.current_source_dir() / file.split('/')[0]
-    if entry not in entries
-      entries += entry
-    endif
-  endforeach
-  programs = [agent_exe, cli_exe, serve_exe]
-  custom_target(
-    'package-links',
-    command: [find_program('ln'), '-sfr', '-t', '@OUTDIR@', entries, programs],
-    output: 'links.stamp',
-    capture: true,
-    build_by_default: true,
-  )
 endif
+
+# Links make this build directory an importable package that follows edits to the sources.
+# An editable install finds the programs through them too.
+entries = []
+foreach file : package_files
+  entry = meson.current_source_dir() / file.split('/')[0]
+  if entry not in entries
+    entries += entry
+  endif
+endforeach
+programs = [agent_exe, cli_exe, serve_exe]
+custom_target(
+  'package-links',
+  command: [find_program('ln'), '-sfr', '-t', '@OUTDIR@', entries, programs],
+  output: 'links.stamp',
+  capture: true,
+  build_by_default: true,
+)
