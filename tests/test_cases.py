@@ -1,11 +1,12 @@
 """The programs of tests/cases give their recorded results."""
 
 import json
+import sys
 
 import pytest
 
 from llm_sandbox import MissingDependencyError
-from support import ROOT, require
+from support import LOCAL_BACKENDS, ROOT, require
 
 
 def rows(python):
@@ -29,6 +30,8 @@ def check(session, row):
 
 @pytest.mark.parametrize("row", rows(python=True))
 def test_python(backend, session, row):
+    if "__cached__" in row["code"] and backend in LOCAL_BACKENDS:
+        require(sys.version_info < (3, 15), "a Python that sets __cached__", optional=True)
     assert check(session, row).warm == (backend == "native")
 
 

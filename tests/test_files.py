@@ -141,6 +141,12 @@ def test_links_and_special_files_stay_inside(session, tmp_path, make):
     assert session.read_file("real") == b"text\n"
 
 
+def test_a_host_file_without_a_size_does_not_arrive_empty(local_session):
+    with pytest.raises(SecurityError, match="special file"):
+        local_session.copy_to_runtime("/proc/self/cmdline", "file")
+    assert local_session.list_files() == []
+
+
 def test_a_link_to_a_host_directory_leads_nowhere(local_session, tmp_path):
     (tmp_path / "canary").write_text("host")
     output_of(local_session.execute_command(["ln", "-s", tmp_path, "link"]))

@@ -123,6 +123,15 @@ def test_skip_environment_setup(local_backend, open_session):
         session.install(["greeting"])
 
 
+def test_python_is_a_bare_interpreter_too(local_backend, open_session):
+    bare = os.path.realpath(sys.executable)
+    session = open_session(local_backend, skip_environment_setup=True, python_executable=bare)
+    code = "import sys; print(sys.version, sys.prefix)"
+    expected = output_of(session.run(code))
+    assert output_of(session.execute_command(["python", "-c", code])) == expected
+    assert output_of(session.execute_command("command -v python")).startswith("/.sandbox/")
+
+
 @native
 def test_preloaded_modules_are_there_and_fresh(local_backend, open_session):
     session = open_session(local_backend, preload=["numpy.random", "random"])

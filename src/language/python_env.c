@@ -106,6 +106,16 @@ static int write_environment(struct runtime *runtime, const struct python_host *
 	return 0;
 }
 
+/* Next to a bare interpreter, `python` may be missing (Debian) or be another version. */
+static void add_aliases(struct runtime *runtime, const char *base)
+{
+	const char *bin = arena_printf(runtime->arena, "%s/bin", runtime->plan->guest_dir);
+
+	add_text(runtime, arena_printf(runtime->arena, "%s/python", bin), FILE_LINK, base);
+	add_text(runtime, arena_printf(runtime->arena, "%s/python3", bin), FILE_LINK, base);
+	runtime_add_path(runtime, bin);
+}
+
 /* Without an environment of our own, the interpreter must find its packages as it does outside. */
 static void use_as_it_is(struct runtime *runtime, const struct python_host *host, const char *base,
                          const char *venv)
@@ -128,7 +138,19 @@ static void use_as_it_is(struct runtime *runtime, const struct python_host *host
 	runtime_grant(runtime, host->given);
 	runtime->executable =
 		venv ? arena_printf(arena, "%s/bin/%s", venv, path_name(host->given)) : base;
+	if (!venv)
+		add_aliases(runtime, base);
 	runtime_add_path(runtime, path_parent(arena, runtime->executable));
+}
+
+/* Conda's OpenSSL has its own certificates, at a compiled-in path that a grant may have moved. */
+static void add_certificates(struct runtime *runtime, const struct python_host *host)
+{
+	const char *bundle = arena_printf(runtime->arena, "%s/ssl/cert.pem", host->prefix);
+	const char *inside = path_exists(bundle) ? runtime_grant(runtime, bundle) : NULL;
+
+	if (inside && strcmp(inside, bundle) != 0)
+		runtime_set_env(runtime, "SSL_CERT_FILE", inside);
 }
 
 int python_env_prepare(struct runtime *runtime, sbx_error *err)
@@ -148,6 +170,7 @@ int python_env_prepare(struct runtime *runtime, sbx_error *err)
 		runtime_grant(runtime, arena_printf(arena, "/etc/%s", host.library_name));
 		runtime_grant(runtime, "/etc/matplotlibrc");
 	}
+	add_certificates(runtime, &host);
 	const char *venv = host.venv ? runtime_grant_prefix(runtime, host.venv) : NULL;
 	if (venv)
 		runtime_grant(runtime, arena_printf(arena, "%s/pyvenv.cfg", host.venv));

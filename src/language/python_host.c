@@ -160,7 +160,8 @@ int python_host_find(struct python_host *host, struct arena *arena, const char *
 	*host = (struct python_host){.given = path_find_program(arena, name)};
 	if (!host->given)
 		return fail(err, SBX_EMISSING,
-		            "there is no program '%s'; install python3, or set python_executable",
+		            "there is no program '%s'; python_executable must name an installed "
+		            "interpreter, such as VENV/bin/python",
 		            name);
 	TRY(see_through_shim(&host->given, arena, err));
 

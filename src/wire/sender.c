@@ -119,6 +119,9 @@ static int open_file(struct sender *sender, struct entry *entry, sbx_error *err)
 		return refuse(sender, errno, err);
 	if (!S_ISREG(st.st_mode))
 		return refuse(sender, ENXIO, err);
+	/* Files in /proc have content but no size, and would arrive empty. */
+	if (sender->site.on_host && st.st_size == 0 && pread(sender->file_fd, &(char){0}, 1, 0) > 0)
+		return refuse(sender, ENXIO, err);
 	sender->offset = 0;
 	sender->size = entry->size = (uint64_t)st.st_size;
 	sender->sparse = st.st_blocks * S_BLKSIZE < st.st_size;
