@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import package_index
+from boundary.probes import require_cgroup
 from llm_sandbox import (
     AsyncSandboxSession,
     InteractiveSandboxSession,
@@ -104,6 +105,7 @@ def test_a_cell_is_confined_like_a_command(local_backend, open_kernel, tmp_path)
         "import os, socket\n"
         "status = [line for line in open('/proc/self/status') if line.startswith("
         "('Uid', 'Cap', 'NoNewPrivs', 'Seccomp:'))]\n"
+        "print(sorted(os.environ))\n"
         f"print(status, socket.if_nameindex(), os.path.exists({str(tmp_path / 'canary')!r}))"
     )
     expected = output_of(session.execute_command(["python", "-c", look]))
@@ -311,6 +313,34 @@ def test_max_memory(backend, open_kernel):
     assert "MemoryError" in result.stderr
     assert "max_memory" in result.hint
     assert value(session, "len(x) >> 20") == "50"
+
+
+@pytest.mark.parametrize("kernel_type", ["python", "ipython"])
+@pytest.mark.parametrize(
+    ("limit", "item"),
+    [
+        ({"max_memory": "150MB"}, "bytes(400)"),
+        ({"open_files_limit": 64}, "os.dup(0)"),
+    ],
+    ids=["memory", "descriptors"],
+)
+def test_a_cell_that_leaves_no_room_is_rolled_back(open_kernel, kernel_type, limit, item):
+    session = open_kernel(kernel_type=kernel_type, **limit)
+    session.run("import os; x = 1; hoard = []")
+    for _ in range(3):
+        result = session.run(f"while True: hoard.append({item})")
+        assert next(iter(limit)) in result.hint
+        assert result.rolled_back
+    assert value(session, "x, hoard") == "(1, [])"
+
+
+def test_a_kill_for_memory_is_rolled_back(local_backend, open_kernel):
+    require_cgroup("memory")
+    session = open_kernel(local_backend, total_memory_bytes=150 << 20)
+    session.run("x = [b'a' * (20 << 20)]")
+    result = session.run("for _ in range(300): x.append(b'b' * (1 << 20))")
+    assert (result.termination, result.rolled_back) == ("memory_limit", True)
+    assert value(session, "len(x)") == "1"
 
 
 def test_the_cpu_limit_is_for_each_cell(open_kernel):

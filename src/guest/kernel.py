@@ -174,7 +174,17 @@ def main(kernel_type: str, history_size: str, plot_directory: str = "") -> None:
 
         plots.install(plot_directory)
     hide_own_modules()
-    kernel_worker.Worker(shell, warden.worker_end, warden.promotion).serve()
+    if variable := os.environ.pop("SANDBOX_OWN_VARIABLE", None):
+        os.environ.pop(variable, None)
+    try:
+        kernel_worker.Worker(shell, warden.worker_end, warden.promotion).serve()
+    except BaseException as error:
+        shortage = kernel_worker.find_shortage()
+        os.write(2, shortage or f"The interpreter cannot go on: {error!r}\n".encode())
+    finally:
+        # An orderly exit would wait for the cells' threads, and run handlers that delete what the
+        # standby still needs.
+        os._exit(1)
 
 
 if __name__ == "__main__":

@@ -12,8 +12,10 @@ from __future__ import annotations
 import _signal as signal  # type: ignore[import-not-found]
 import array
 import contextlib
+import errno
 import fcntl
 import importlib
+import mmap
 import os
 import select
 import socket
@@ -39,6 +41,7 @@ FINISHED, STANDBY = b"FS"
 SIGINT: int = signal.SIGINT
 MESSAGE = struct.Struct("=4xii")
 ROOM_FOR_FDS = socket.CMSG_SPACE(2 * array.array("i").itemsize)
+SPARE_FDS, SPARE_BYTES = 3, 4 << 20
 OUTPUTS = os.fstat(1), os.fstat(2)
 
 
@@ -104,6 +107,24 @@ def renew_stdin() -> TextIO:
     return sys.stdin
 
 
+def find_shortage() -> bytes:
+    """What the worker would lack to fork a standby and take the next cell, if anything."""
+    fds = []
+    try:
+        mmap.mmap(-1, SPARE_BYTES, mmap.MAP_PRIVATE).close()
+    except (OSError, MemoryError):
+        return b"MemoryError: the cell left the interpreter no memory to go on with\n"
+    try:
+        for _ in range(SPARE_FDS):
+            fds.append(os.dup(2))
+    except OSError as error:
+        if error.errno == errno.EMFILE:
+            return b"Too many open files: the cell left the interpreter none to go on with\n"
+    finally:
+        close_all(fds)
+    return b""
+
+
 class Worker:
     def __init__(self, shell: Shell, link: socket.socket, promotion_fd: int) -> None:
         self.shell = shell
@@ -148,6 +169,9 @@ class Worker:
         flush_output()
         if os.getpid() != pid:
             os._exit(code)
+        if self.standby and (shortage := find_shortage()):
+            os.write(2, shortage)
+            os._exit(1)
         if input_fd is not None:
             empty_descriptor(0)
             self.stdin = renew_stdin()

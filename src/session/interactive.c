@@ -43,6 +43,15 @@ void interactive_plan(struct runtime *runtime)
 		runtime_add_guest(runtime, files[i]);
 }
 
+/*
+ * A fork copies one entry for each page, so a gigabyte takes ten times as long in small pages as in
+ * huge ones. With these, glibc asks for huge pages, and keeps blocks that are too small for one of
+ * their own together in the heap. The thresholds are the highest that it would reach by itself.
+ */
+#define MALLOC_TUNABLES                                                                            \
+	"glibc.malloc.hugetlb=1:glibc.malloc.mmap_threshold=33554432:"                             \
+	"glibc.malloc.trim_threshold=67108864"
+
 /* Each cell says how to start the kernel, since the last may have been lost. */
 static struct command kernel_command(sbx_call *call)
 {
@@ -59,6 +68,9 @@ static struct command kernel_command(sbx_call *call)
 	            types[config->kernel_type],
 	            arena_printf(arena, "%" PRIu64, config->history_size),
 	            config->enable_plotting ? artifacts_plot_dir(call) : NULL);
+	if (!strings_get(&sandbox->plan.env, "GLIBC_TUNABLES"))
+		STRINGS_ADD(arena, &command.env, "GLIBC_TUNABLES=" MALLOC_TUNABLES,
+		            "SANDBOX_OWN_VARIABLE=GLIBC_TUNABLES");
 	return command;
 }
 
