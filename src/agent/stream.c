@@ -1,6 +1,7 @@
 /* The agent's end of the stream, and the one place where it waits. */
 #include "agent/agent.h"
 
+#include "agent/cell/lockdown.h"
 #include "base/clock.h"
 #include "base/fd.h"
 
@@ -31,11 +32,10 @@ static int take_signals(struct agent *agent)
 	static const int taken[] = {SIGCHLD, SIGTERM, SIGINT, SIGHUP};
 	sigset_t signals;
 
+	signals_reset();
 	sigemptyset(&signals);
-	for (size_t i = 0; i < ARRAY_SIZE(taken); i++) {
-		signal(taken[i], SIG_DFL);
+	for (size_t i = 0; i < ARRAY_SIZE(taken); i++)
 		sigaddset(&signals, taken[i]);
-	}
 	agent->signal_fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
 	sigaddset(&signals, SIGPIPE);
 	sigaddset(&signals, SIGXFSZ);

@@ -21,7 +21,8 @@ struct sbx_session {
 };
 
 #define LOCKED(mutex)                                                                              \
-	__attribute__((cleanup(mutex_release))) pthread_mutex_t *held = mutex_take(mutex)
+	__attribute__((cleanup(mutex_release), unused)) pthread_mutex_t *const held =              \
+		mutex_take(mutex)
 
 static inline pthread_mutex_t *mutex_take(pthread_mutex_t *mutex)
 {
@@ -29,7 +30,7 @@ static inline pthread_mutex_t *mutex_take(pthread_mutex_t *mutex)
 	return mutex;
 }
 
-static inline void mutex_release(pthread_mutex_t **mutex)
+static inline void mutex_release(pthread_mutex_t *const *mutex)
 {
 	pthread_mutex_unlock(*mutex);
 }

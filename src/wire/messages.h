@@ -162,13 +162,13 @@ struct failure {
 };
 
 /* The codec_fn of each. */
-void codec_plan(struct codec *codec, void *plan);
-void codec_readiness(struct codec *codec, void *readiness);
-void codec_command(struct codec *codec, void *command);
-void codec_outcome(struct codec *codec, void *outcome);
-void codec_transfer(struct codec *codec, void *transfer);
-void codec_entry(struct codec *codec, void *entry);
-void codec_failure(struct codec *codec, void *failure);
+void codec_plan(struct codec *codec, void *message);
+void codec_readiness(struct codec *codec, void *message);
+void codec_command(struct codec *codec, void *message);
+void codec_outcome(struct codec *codec, void *message);
+void codec_transfer(struct codec *codec, void *message);
+void codec_entry(struct codec *codec, void *message);
+void codec_failure(struct codec *codec, void *message);
 
 /* The place that holds an absolute path, or PLACE_COUNT. A workspace inside another is not one. */
 enum place plan_place_of(const struct plan *plan, const char *path);

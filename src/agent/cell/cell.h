@@ -52,5 +52,5 @@ void cell_order_stop(struct cell *cell);
 /* Once the cell is empty: 0 if the command was started, the errno if its exec failed, or an error.
  */
 int cell_read_gate(struct cell *cell, const char *directory, sbx_error *err);
-/* Its init empties it when it sees its socket close. Sets *cell to NULL. */
-void cell_free(struct cell **cell);
+/* Its init empties it when it sees its socket close. Sets *pointer to NULL. */
+void cell_free(struct cell **pointer);

@@ -232,7 +232,6 @@ _Noreturn void init_main(char **arguments)
 	memset(fds, -1, sizeof(fds));
 	close_from(CONTROL_FD + 1);
 	/* A launcher may have left some ignored, and the payload would inherit that. */
-	for (int number = 1; number < NSIG; number++)
-		signal(number, SIG_DFL);
+	signals_reset();
 	init_serve(confined ? (const char *const *)arguments + 1 : NULL, fds);
 }

@@ -35,6 +35,15 @@ int capabilities_keep(uint32_t permitted, uint32_t inheritable)
 	return (int)syscall(SYS_capset, &header, sets);
 }
 
+/* posix_spawn() leaves glibc's own two signals ignored, and sigaction() will not touch those. */
+void signals_reset(void)
+{
+	const uint64_t default_action[4] = {0};
+
+	for (int number = 1; number < NSIG; number++)
+		syscall(SYS_rt_sigaction, number, default_action, NULL, sizeof(uint64_t));
+}
+
 /* An engine's filter may not know close_range. Our processes hold only low numbers. */
 void close_from(int first_fd)
 {

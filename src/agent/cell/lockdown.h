@@ -14,4 +14,6 @@ void lockdown_start(const char *directory);
 _Noreturn void lockdown_fail(int gate_fd, enum gate_step step);
 
 int capabilities_keep(uint32_t permitted, uint32_t inheritable);
+/* Gives every signal its default action. */
+void signals_reset(void);
 void close_from(int first_fd);

@@ -118,9 +118,11 @@ static void report_failure(int control_fd)
 /* A payload can read its init's command line, which would name a host path and the caller. */
 static void hide_command_line(char **argv)
 {
-	for (char **argument = argv; *argument; argument++)
+	for (char **argument = argv; *argument; argument++) {
 		memset(*argument, 0, strlen(*argument));
-	memcpy(argv[0], "init", sizeof("init"));
+		if (argument == argv)
+			memcpy(*argument, "init", sizeof("init"));
+	}
 }
 
 static _Noreturn void become_maker(const struct agent *agent, int socket_fd)

@@ -79,6 +79,8 @@ def preload(modules: list[str], template: "ModuleType") -> set[str]:
 
 
 def after_fork() -> None:
-    """`random` seeds itself again at a fork; numpy does not."""
+    """`random` seeds itself again at a fork; these do not."""
+    if "multiprocessing" in sys.modules:
+        sys.modules["multiprocessing"].current_process().authkey = os.urandom(32)
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed()

@@ -22,7 +22,6 @@ static struct {
 	pid_t pid; /* of the armed child; a program's own forks finish as usual */
 	PyObject *gc, *marker;
 	PyObject *main, *main_loader, *streams[2];
-	Py_ssize_t main_references;
 } state;
 
 static const char *const stream_names[] = {"stdout", "stderr"};
@@ -57,18 +56,22 @@ static bool attribute_reads(PyObject *object, const char *name, const char *text
 }
 
 /*
- * Only then is the exit status known to be 0. While a script runs, and during a SystemExit from it,
- * Python holds a reference to __main__ and leaves __file__ in it.
+ * Only then is the exit status known to be 0. Python takes __file__ and __cached__ out of __main__
+ * after a script, but not during a SystemExit from it. A script that clears its globals loses its
+ * loader too, and one that never ran still has the template's.
  */
 static bool ran_to_its_end(void)
 {
+	/* Ours is only a borrowed reference. */
+	if (PyDict_GetItemString(PyImport_GetModuleDict(), "__main__") != state.main)
+		return false;
 	PyObject *globals = PyModule_GetDict(state.main);
+	const PyObject *loader = PyDict_GetItemString(globals, "__loader__");
 
-	return Py_REFCNT(state.main) == state.main_references &&
-	       PyDict_GetItemString(PyImport_GetModuleDict(), "__main__") == state.main &&
+	return loader && loader != state.main_loader &&
 	       !PyDict_GetItemString(globals, "__file__") &&
-	       PyDict_GetItemString(globals, "__loader__") != state.main_loader &&
-	       !PySys_GetObject("last_type") && !PySys_GetObject("last_value");
+	       !PyDict_GetItemString(globals, "__cached__") && !PySys_GetObject("last_type") &&
+	       !PySys_GetObject("last_value");
 }
 
 /* Files that C code holds may still want closing: a database's, say. */
@@ -245,7 +248,6 @@ int finish_freeze(void)
 	state.main = PyImport_AddModule("__main__");
 	if (!state.main)
 		return -1;
-	state.main_references = Py_REFCNT(state.main);
 	state.main_loader = PyDict_GetItemString(PyModule_GetDict(state.main), "__loader__");
 	for (size_t i = 0; i < 2; i++)
 		state.streams[i] = PySys_GetObject(stream_names[i]);
