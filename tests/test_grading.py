@@ -2,10 +2,11 @@
 
 import subprocess
 import sys
+import zlib
 
 import pytest
 
-from support import ROOT, caller_environment, output_of, require_program
+from support import ROOT, caller_environment, output_of, require, require_program
 
 LAUNCHERS = pytest.mark.backends("native", "bubblewrap", "nsjail")
 
@@ -90,11 +91,11 @@ def test_the_cpu_limit_is_a_verdict(open_session):
     assert [r.termination for r in session.run_cases(SUBMISSION, ["l", "a"])] == ["cpu_limit", "exited"]
 
 
-def test_a_python_syntax_error_is_a_compile_error(local_session):
-    results = list(local_session.run_cases("print(1)\nprint(", ["", ""]))
+def test_a_python_syntax_error_is_a_compile_error(session):
+    results = list(session.run_cases("print(1)\nprint(", ["", ""]))
     assert [(r.termination, r.stdout) for r in results] == [("compile_error", "")] * 2
     assert "line 2" in results[1].stderr
-    (raised,) = local_session.run_cases("raise SyntaxError('mine')", [""])
+    (raised,) = session.run_cases("raise SyntaxError('mine')", [""])
     assert (raised.termination, raised.exit_code) == ("exited", 1)
 
 
@@ -115,14 +116,15 @@ def test_cases_are_run_as_they_are_asked_for(local_session):
     assert next(local_session.run_cases("print(input())", inputs())).stdout == "1\n"
 
 
-def test_no_case_affects_the_next(local_session):
-    output_of(local_session.execute_command(FILES))
-    first, *rest = map(output_of, local_session.run_cases(OBSERVER, [*CHANGES, "0"]))
+def test_no_case_affects_the_next(backend, open_session):
+    session = open_session(backend)
+    output_of(session.execute_command(FILES))
+    first, *rest = map(output_of, session.run_cases(OBSERVER, [*CHANGES, "0"]))
     assert "'/sandbox/d/g'" in first
     assert rest == [first] * len(CHANGES)
     # The control: run() keeps its changes, and later cases start from them.
-    output_of(local_session.run(OBSERVER, stdin=CHANGES[3]))
-    changed, again = map(output_of, local_session.run_cases(OBSERVER, [CHANGES[1], "0"]))
+    output_of(session.run(OBSERVER, stdin=CHANGES[3]))
+    changed, again = map(output_of, session.run_cases(OBSERVER, [CHANGES[1], "0"]))
     assert first != changed == again
 
 
@@ -173,3 +175,49 @@ def test_the_grader_example():
         "crashes": ["AC", "RE", "AC"],
         "broken": ["CE", "CE", "CE"],
     }
+
+
+def test_a_large_file_is_put_back_each_time(local_session):
+    local_session.write_file("big", bytes(range(256)) * 4096)
+    output_of(local_session.execute_command("truncate -s 1T /tmp/holes"))
+    code = """
+import mmap, os, zlib
+action = input()
+if action:
+    with open(os.open("big", os.O_RDWR | os.O_NOATIME), "r+b") as file:
+        data = mmap.mmap(file.fileno(), 0)
+    print(zlib.crc32(data), os.stat("/tmp/holes").st_blocks)
+    exec(action)
+"""
+    holes = "os.pwrite(os.open('/tmp/holes', os.O_WRONLY), b'x', 1 << 30)"
+    actions = ["data[-1] = 0", "\n", "data[9] = 0", holes, "0", "os.remove('big')", "data[0] = 1", "0"]
+    seen = [output_of(result) for result in local_session.run_cases(code, actions)]
+    assert seen.pop(1) == ""
+    assert seen == [f"{zlib.crc32(bytes(range(256)) * 4096)} 0\n"] * 7
+
+
+@pytest.mark.parametrize("workdir", ["/sandbox", "/tmp/work"])
+def test_a_case_that_fills_the_disk_is_undone(open_session, workdir):
+    session = open_session("native", lang="bash", workdir=workdir, disk_limit_bytes=1 << 20)
+    session.write_file("data", b"x" * 700_000)
+    code = 'wc -c < data; ls /tmp; rm -r "$PWD"/*; cat /dev/zero > /tmp/full'
+    first, second = session.run_cases(code, ["", ""])
+    assert "disk_limit_bytes" in first.hint
+    assert first.stdout == second.stdout
+    assert second.stdout.startswith("700000\n")
+
+
+def test_extended_attributes_are_undone(open_session, tmp_path):
+    session = open_session("native", storage_dir=tmp_path)
+    session.write_file("f", "")
+    marked = session.run("import os; os.setxattr('f', 'user.kept', b'1')")
+    require(marked.success(), "a file system with extended attributes", optional=True)
+    code = """
+import os
+print(os.listxattr("."), [(name, os.getxattr("f", name)) for name in os.listxattr("f")])
+os.setxattr(".", "user.left", b"1")
+os.setxattr("f", "user.kept", b"2")
+"""
+    first, second = map(output_of, session.run_cases(code, ["", ""]))
+    assert first == second
+    assert "('user.kept', b'1')" in second

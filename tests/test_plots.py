@@ -54,8 +54,8 @@ def drawing(open_session):
 
 
 @pytest.mark.parametrize("bare", [False, True], ids=["venv", "no-venv"])
-def test_a_figure_is_captured_though_the_run_fails(local_backend, drawing, bare):
-    session = drawing(local_backend, skip_environment_setup=bare)
+def test_a_figure_is_captured_though_the_run_fails(backend, drawing, bare):
+    session = drawing(backend, skip_environment_setup=bare)
     result = session.run(PYPLOT + f"plt.bar(1, 1, color='{RED}')\nplt.show()\n1 / 0")
     (plot,) = result.plots
     assert (plot.format, plot.width, plot.height, plot.dpi) == (FileType.PNG, 640, 480, 100)
@@ -191,3 +191,23 @@ def test_the_analysis_example(tmp_path):
     )
     assert " ".join(done.stdout.split()).endswith("north 9 süd 5 The analysis wrote totals.csv")
     assert (tmp_path / "chart.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_files_survive_a_workspace_that_cannot_be_listed(local_backend, open_session):
+    session = open_session(local_backend, ArtifactSandboxSession)
+    code = """
+import os
+open("made", "w").close()
+os.mkdir("locked", 0)
+for _ in range(300):
+    os.mkdir("d")
+    os.chdir("d")
+"""
+    assert session.run(code).files == ["made"]
+
+
+def test_a_change_right_after_another_is_listed(open_session):
+    session = open_session("native", ArtifactSandboxSession)
+    for _ in range(20):
+        session.write_file("f", "a")
+        assert session.run("open('f', 'w').write('b')").files == ["f"]
