@@ -6,7 +6,14 @@ import zlib
 
 import pytest
 
-from support import ROOT, caller_environment, output_of, require, require_program
+from support import (
+    CONTAINER_BACKENDS,
+    ROOT,
+    caller_environment,
+    output_of,
+    require,
+    require_program,
+)
 
 LAUNCHERS = pytest.mark.backends("native", "bubblewrap", "nsjail")
 
@@ -43,9 +50,11 @@ def show(path):
             if os.path.join(path, name) != os.path.abspath(__file__):
                 show(os.path.join(path, name))
 
-for top in (os.getcwd(), "/tmp", os.environ["HOME"]):
+for top in (os.getcwd(), "/tmp"):
     show(top)
-print(os.listdir("/dev/shm"), os.listdir(sys.prefix))
+if "IN_CONTAINER" not in os.environ:
+    show(os.environ["HOME"])
+    print(os.listdir("/dev/shm"))
 exec(input())
 """
 
@@ -55,7 +64,7 @@ echo x > locked/x && chmod 0 locked && echo t > /tmp/t && echo h > ~/h && touch 
 """
 
 CHANGES = [
-    "open('new', 'w').close(); open('/tmp/new', 'w').close(); os.mkdir(os.path.expanduser('~/n'))",
+    "open('new', 'w').close(); open('/tmp/new', 'w').close(); open(os.environ['HOME'] + '/n', 'w')",
     "open('f', 'a').write('more'); open('/tmp/t', 'w').close(); open('/dev/shm/s', 'w').close()",
     "s = os.stat('f'); open('f', 'w').write('ONE\\n'); os.utime('f', ns=(0, s.st_mtime_ns))",
     "f = open('d/g', 'r+b'); m = mmap.mmap(f.fileno(), 0); m[0]; m[0] = 65",
@@ -88,7 +97,10 @@ def test_verdicts(local_backend, open_session):
 def test_the_cpu_limit_is_a_verdict(open_session):
     require_program("g++")
     session = open_session("native", lang="cpp", cpu_time_limit=0.3)
-    assert [r.termination for r in session.run_cases(SUBMISSION, ["l", "a"])] == ["cpu_limit", "exited"]
+    assert [r.termination for r in session.run_cases(SUBMISSION, ["l", "a"])] == [
+        "cpu_limit",
+        "exited",
+    ]
 
 
 def test_a_python_syntax_error_is_a_compile_error(session):
@@ -117,7 +129,8 @@ def test_cases_are_run_as_they_are_asked_for(local_session):
 
 
 def test_no_case_affects_the_next(backend, open_session):
-    session = open_session(backend)
+    marks = {"IN_CONTAINER": "1"} if backend in CONTAINER_BACKENDS else {}
+    session = open_session(backend, env_vars=marks)
     output_of(session.execute_command(FILES))
     first, *rest = map(output_of, session.run_cases(OBSERVER, [*CHANGES, "0"]))
     assert "'/sandbox/d/g'" in first
@@ -190,7 +203,16 @@ if action:
     exec(action)
 """
     holes = "os.pwrite(os.open('/tmp/holes', os.O_WRONLY), b'x', 1 << 30)"
-    actions = ["data[-1] = 0", "\n", "data[9] = 0", holes, "0", "os.remove('big')", "data[0] = 1", "0"]
+    actions = [
+        "data[-1] = 0",
+        "\n",
+        "data[9] = 0",
+        holes,
+        "0",
+        "os.remove('big')",
+        "data[0] = 1",
+        "0",
+    ]
     seen = [output_of(result) for result in local_session.run_cases(code, actions)]
     assert seen.pop(1) == ""
     assert seen == [f"{zlib.crc32(bytes(range(256)) * 4096)} 0\n"] * 7

@@ -62,6 +62,12 @@ def test_runs_under_tight_limits_and_leaves_no_file(local_backend, speaking, lan
     assert session.list_files() == before
 
 
+@pytest.mark.parametrize("lang", ["javascript", "c", "ruby", "r", "bash"])
+def test_a_toolchain_brings_its_own_files(speaking, lang):
+    session = speaking(lang, read_only_paths=())
+    assert output_of(session.run(DOUBLERS[lang][2], stdin="21\n")) == "42\n"
+
+
 @pytest.mark.parametrize("lang", ["javascript", "java", "ruby", "r"])
 def test_starts_in_a_gibibyte_of_address_space(speaking, lang):
     session = speaking(lang, memory_limit_bytes=1 << 30)

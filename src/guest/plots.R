@@ -10,9 +10,17 @@ local({
 
   stamp <- function() sprintf("%020.0f", as.numeric(Sys.time()) * 1e6)
 
+  innermost_frame <- function(pattern) {
+    names <- vapply(sys.calls(), function(call) deparse(call[[1]])[1], "")
+    if (any(grepl(pattern, names))) sys.frame(max(grep(pattern, names)))
+  }
+
   file_of <- function(device) {
     devices <- get(".Devices", baseenv())
-    if (device <= length(devices)) attr(devices[[device]], "filepath")
+    path <- if (device <= length(devices)) attr(devices[[device]], "filepath")
+    # The devices of ragg and svglite, which ggsave() prefers, do not tell.
+    saving <- if (is.null(path)) innermost_frame("^(ggplot2::)?ggsave$")
+    if (is.null(saving)) path else saving$filename
   }
 
   open_default_device <- function(...) {
@@ -52,11 +60,8 @@ local({
   # A ggplot that is both printed and saved is one figure.
   note_ggplot <- function() {
     path <- file_of(grDevices::dev.cur())
-    printing <- Filter(function(frame) {
-      grepl("^print[.].*ggplot", deparse(sys.call(frame)[[1]])[1])
-    }, seq_len(sys.nframe()))
-    if (is.null(path) || !length(printing)) return()
-    plot <- get("x", sys.frame(max(printing)))
+    plot <- innermost_frame("^print[.].*ggplot")$x
+    if (is.null(path) || is.null(plot)) return()
     index <- Position(function(seen) identical(seen$plot, plot), ggplots, nomatch = 0L)
     if (index == 0L) ggplots[[length(ggplots) + 1L]] <<- list(plot = plot)
     if (startsWith(path, directory)) {

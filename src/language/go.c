@@ -36,6 +36,7 @@ static int prepare(struct runtime *runtime, sbx_error *err)
 {
 	static const struct toolchain_query query = {
 		.names = {"go", "/usr/local/go/bin/go"},
+		.needs = {"src", "pkg/include"}, /* Debian links them to /usr/share */
 		.remedy = "Go (Debian: golang-go)",
 		.locate = {"env", "GOROOT"},
 		.below_located = "/bin/go",

@@ -8,6 +8,7 @@ static int prepare(struct runtime *runtime, sbx_error *err)
 {
 	static const struct toolchain_query query = {
 		.names = {"node", "nodejs"},
+		.needs = {"share/nodejs"},
 		.remedy = "Node.js (Debian: nodejs and npm)",
 		.locate = {"-p", "process.execPath"},
 	};

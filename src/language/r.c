@@ -5,6 +5,7 @@ static int prepare(struct runtime *runtime, sbx_error *err)
 {
 	static const struct toolchain_query query = {
 		.names = {"Rscript"},
+		.needs = {"share/R", "/etc/R", "/etc/alternatives"}, /* the last leads to BLAS */
 		.remedy = "R (Debian: r-base-core)",
 		.locate = {"-e", "cat(R.home())"},
 		.below_located = "/bin/Rscript",
@@ -13,8 +14,6 @@ static int prepare(struct runtime *runtime, sbx_error *err)
 	struct toolchain toolchain;
 
 	TRY(toolchain_find(&toolchain, runtime, &query, err));
-	if (!runtime->in_image)
-		runtime_grant(runtime, "/etc/R");
 	runtime_add_file(runtime, runtime_path(runtime, PLACE_ENV, "R"), FILE_DIRECTORY,
 	                 bytes_of_text(""));
 	runtime_set_env(runtime, "R_LIBS_USER", toolchain_search_path(runtime, "R"));

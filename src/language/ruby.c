@@ -5,6 +5,7 @@ static int prepare(struct runtime *runtime, sbx_error *err)
 {
 	static const struct toolchain_query query = {
 		.names = {"ruby"},
+		.needs = {"share/rubygems-integration", "/var/lib/gems"},
 		.remedy = "Ruby (Debian: ruby)",
 		.locate = {"-e", "puts RbConfig.ruby"},
 	};
@@ -14,10 +15,8 @@ static int prepare(struct runtime *runtime, sbx_error *err)
 	runtime_add_path(runtime, runtime_path(runtime, PLACE_ENV, "gems/bin"));
 	TRY(toolchain_find(&toolchain, runtime, &query, err));
 	/* An image may keep gems in a GEM_HOME of its own. */
-	if (!runtime->in_image) {
-		runtime_grant(runtime, "/var/lib/gems");
+	if (!runtime->in_image)
 		runtime_set_env(runtime, "GEM_HOME", runtime_path(runtime, PLACE_ENV, "gems"));
-	}
 	/* The last colon keeps Ruby's own directories. */
 	runtime_set_env(runtime, "GEM_PATH",
 	                arena_printf(arena, "%s:", toolchain_search_path(runtime, "gems")));

@@ -109,6 +109,10 @@ int toolchain_find(struct toolchain *out, struct runtime *runtime,
 		            program, query->remedy);
 	if (strcmp(bin, "/usr/bin") != 0)
 		runtime_add_path(runtime, path_parent(arena, runtime->executable));
+	for (const char *const *path = query->needs; *path && out->prefix; path++)
+		runtime_grant(runtime, path_normalize(arena, out->host_prefix, *path));
+	/* For the scripts among its tools, whatever read_only_paths is. */
+	runtime_grant(runtime, "/bin/sh");
 	grant_conda_environment(runtime, bin);
 	return 0;
 }
