@@ -277,3 +277,26 @@ def test_go_keeps_its_cache_and_sees_the_workspace(speaking):
     assert "runtime" not in result.stderr.split()
     session.write_file("main.go", code)
     assert session.execute_command("go run .", timeout=200).stderr == "4"
+
+
+@pytest.mark.parametrize("workdir", ["/sandbox", "/tmp/a/b"])
+@pytest.mark.parametrize("mode", [0o555, 0])
+def test_the_source_leaves_a_locked_workspace(local_backend, open_session, workdir, mode):
+    session = open_session(local_backend, workdir=workdir)
+    output_of(session.run(f"import os; os.chmod('.', {mode})"))
+    assert session.list_files() == []
+    assert output_of(session.run("print(__file__)")) == f"{workdir}/sandbox-main.py\n"
+
+
+@pytest.mark.parametrize(
+    ("keywords", "warm"),
+    [
+        ({"preload": ["json"]}, True),
+        ({"data_limit_bytes": 1 << 30}, True),
+        ({"preload": ["json"], "data_limit_bytes": 1 << 30}, False),
+        ({"preload": ["json"], "memory_limit_bytes": 1 << 30}, False),
+        ({"env_vars": {"XDG_CONFIG_HOME": "/sandbox"}}, False),
+    ],
+)
+def test_python_starts_cold_where_warm_would_differ(open_session, keywords, warm):
+    assert open_session("native", **keywords).run("").warm is warm

@@ -15,6 +15,7 @@ enum {
 };
 
 struct staged {
+	struct storage *storage;
 	int dir_fd;
 	const char *name;
 	bool renamed;
@@ -22,8 +23,10 @@ struct staged {
 
 static void unstage(struct staged *staged)
 {
-	if (staged->name)
+	if (staged->name && unlinkat(staged->dir_fd, staged->name, 0) < 0 && errno == EACCES) {
+		storage_mend_workspace(staged->storage);
 		unlinkat(staged->dir_fd, staged->name, 0);
+	}
 	staged->name = NULL;
 	close_fd(&staged->dir_fd);
 }
@@ -83,7 +86,8 @@ static int stage(struct staged *staged, struct agent *agent, struct command *com
 static int run(struct outcome *outcome, struct agent *agent, struct command *command,
                struct arena *arena, sbx_error *err)
 {
-	__attribute__((cleanup(unstage))) struct staged staged = {.dir_fd = -1};
+	__attribute__((cleanup(unstage))) struct staged staged = {.storage = &agent->storage,
+	                                                          .dir_fd = -1};
 	AUTO_CELL *cell = NULL;
 
 	if (*command->source_path)

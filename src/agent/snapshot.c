@@ -130,7 +130,8 @@ static int save_children(struct snapshot *snapshot, struct node *node, int fd, i
 
 	for (struct dirent *entry; listing && (entry = tree_list_next(listing));) {
 		struct node *child = arena_alloc(arena, sizeof(*child));
-		struct node **slot = arena_push(arena, &node->children, &node->child_count, sizeof(struct node *));
+		struct node **slot = arena_push(arena, &node->children, &node->child_count,
+		                                sizeof(struct node *));
 
 		if (!child || !slot)
 			return -1;

@@ -69,6 +69,25 @@ static void reopen_workspace(struct storage *storage)
 	storage->place_fds[PLACE_WORK] = fd;
 }
 
+/* Makes and unlocks each directory on the way to a workspace that lies in another place. */
+static void mend_nested(int root_fd, const char *path)
+{
+	AUTO_ARENA arena = {0};
+	AUTO_CLOSE int fd = tree_open_directory(root_fd, "", 0);
+	struct stat st;
+
+	while (fd >= 0 && *(path += strspn(path, "/"))) {
+		const char *name = arena_copy(&arena, path, strcspn(path, "/"));
+		AUTO_CLOSE int parent = take_fd(&fd);
+
+		fd = tree_open_directory(parent, name, TREE_CREATE);
+		if (fd >= 0 && fstat(fd, &st) == 0 && (st.st_mode & S_IRWXU) != S_IRWXU)
+			fchmodat(parent, name, (st.st_mode & ALLPERMS) | S_IRWXU,
+			         AT_SYMLINK_NOFOLLOW);
+		path += strcspn(path, "/");
+	}
+}
+
 void storage_mend_workspace(struct storage *storage)
 {
 	struct site site;
@@ -81,8 +100,8 @@ void storage_mend_workspace(struct storage *storage)
 		return;
 	if (fstat(site.root_fd, &st) == 0 && (st.st_mode & S_IRWXU) != S_IRWXU)
 		fchmod(site.root_fd, (st.st_mode & ALLPERMS) | S_IRWXU);
-	AUTO_CLOSE int nested =
-		*site.path ? tree_open_directory(site.root_fd, site.path, TREE_CREATE) : -1;
+	if (*site.path)
+		mend_nested(site.root_fd, site.path);
 }
 
 static int make_place(struct storage *storage, enum place place, sbx_error *err)

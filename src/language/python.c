@@ -24,6 +24,7 @@ static bool changes_startup(const struct strings *variables)
 		"PYTHONINSPECT=",
 		"HOME=",
 		"LD_",
+		"XDG_",
 		"MATPLOTLIBRC=",
 		"MPLCONFIGDIR=",
 	};
@@ -62,6 +63,10 @@ static void plan_template(struct runtime *runtime)
 
 	if (!config->warm || plan->launcher != LAUNCHER_CELL || changes_startup(&config->env) ||
 	    changes_startup(&config->env_vars))
+		return;
+	/* What preloaded modules map would count against a program that never imports them. */
+	if (config->preload.count > 0 &&
+	    (config->limits.address_space_bytes || config->limits.data_bytes))
 		return;
 	const char *hook = runtime_add_guest(runtime, "template/sitecustomize.py");
 	runtime_add_file(
