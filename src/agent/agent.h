@@ -22,7 +22,7 @@ struct agent {
 	struct plan plan;
 	struct strings env; /* every command's */
 	struct buffer filter;
-	struct cgroup cgroup;
+	struct cgroup cgroup, tools_cgroup; /* the second holds compilers and installers */
 	struct mounts mounts;
 	struct storage storage;
 	const char *storage_path; /* the host directory that was made for this session, or NULL */

@@ -404,7 +404,8 @@ uint64_t cgroup_oom_kills(const struct cgroup *cgroup)
 	static const char key[] = "\noom_kill ";
 	char text[512] = "";
 
-	if (cgroup->events_fd < 0 || pread(cgroup->events_fd, text, sizeof(text) - 1, 0) < 0)
+	if (cgroup->join_count == 0 || cgroup->events_fd < 0 ||
+	    pread(cgroup->events_fd, text, sizeof(text) - 1, 0) < 0)
 		return 0;
 
 	const char *line = strstr(text, key);

@@ -19,18 +19,25 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-static struct cgroup_request cgroup_of(const struct plan *plan)
+static struct cgroup_request cgroup_of(struct agent *agent, bool for_tools)
 {
-	return (struct cgroup_request){plan->name, plan->cgroup_parent, plan->total_memory_bytes,
-	                               (double)plan->millicpus / 1000};
+	const struct plan *plan = &agent->plan;
+	struct cgroup_request request = {plan->name, plan->cgroup_parent, plan->total_memory_bytes,
+	                                 (double)plan->millicpus / 1000};
+
+	if (for_tools) {
+		request.name = arena_printf(&agent->arena, "%s-tools", plan->name);
+		request.memory_bytes = tools_memory_bytes(request.memory_bytes);
+	}
+	return request;
 }
 
-static int clean_up(const struct agent *agent)
+static int clean_up(struct agent *agent)
 {
-	const struct cgroup_request request = cgroup_of(&agent->plan);
+	const struct cgroup_request runs = cgroup_of(agent, false), tools = cgroup_of(agent, true);
 
-	if (request.memory_bytes || request.cpus > 0)
-		cgroup_remove(&request);
+	cgroup_remove(&runs);
+	cgroup_remove(&tools);
 	return agent->storage_path && tree_remove(AT_FDCWD, agent->storage_path) < 0;
 }
 
@@ -83,7 +90,7 @@ static int start_server(pid_t *out, struct agent *agent, const struct identity *
 
 static int set_up(pid_t *server, struct agent *agent, sbx_error *err)
 {
-	const struct cgroup_request request = cgroup_of(&agent->plan);
+	const struct cgroup_request runs = cgroup_of(agent, false), tools = cgroup_of(agent, true);
 	struct identity identity;
 
 	TRY(identity_choose(&identity, &agent->plan, err));
@@ -91,7 +98,8 @@ static int set_up(pid_t *server, struct agent *agent, sbx_error *err)
 	if (agent->program_fd < 0 || chdir("/") < 0 ||
 	    prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) < 0)
 		return fail_errno(err, SBX_ESANDBOX, "prepare the agent (it needs /proc)");
-	TRY(cgroup_create(&agent->cgroup, &request, err));
+	TRY(cgroup_create(&agent->cgroup, &runs, err));
+	TRY(cgroup_create(&agent->tools_cgroup, &tools, err));
 	if (agent->storage_path &&
 	    (mkdir(agent->storage_path, 0700) < 0 ||
 	     (identity.from_root && lchown(agent->storage_path, identity.uid, identity.gid) < 0)))

@@ -235,11 +235,18 @@ static bool is_host_root(void)
 	return errno == EROFS && stat(sysctl, &st) == 0 && st.st_uid == geteuid();
 }
 
+/* Runtimes do without settings and caches, but would silently lose their packages. */
+static bool is_needed(const struct grant *grant)
+{
+	return grant->chosen ||
+	       !(path_below("/etc", grant->target) || path_below("/var", grant->target));
+}
+
 static int check_grants(const struct plan *plan, sbx_error *err)
 {
 	for (const struct grant *grant = plan->grants; grant < plan->grants + plan->grant_count;
 	     grant++)
-		if (grant->chosen &&
+		if (is_needed(grant) &&
 		    access(grant->source, path_is_directory(grant->source) ? X_OK : R_OK) < 0)
 			return fail(err, SBX_EINVAL,
 			            "the sandbox's user cannot read what is granted as '%s'; a "

@@ -266,6 +266,34 @@ static int check_grant(const struct runtime *runtime, const struct grant *grant,
 	return 0;
 }
 
+/* Its mount point would be made as a directory, in the place of a link such as /bin. */
+static int check_not_below_link(const struct plan *plan, const char *path, sbx_error *err)
+{
+	for (const struct planned_file *file = plan->files; file < plan->files + plan->file_count;
+	     file++) {
+		const char *below = path_below(file->path, path);
+
+		if (file->kind == FILE_LINK && below && *below)
+			return fail(err, SBX_EINVAL,
+			            "'%s' lies below '%s', which is a link in the sandbox; choose "
+			            "another path",
+			            path, file->path);
+	}
+	return 0;
+}
+
+static int check_mount_point(struct arena *arena, const struct grant *grant,
+                             const struct grant *cover, sbx_error *err)
+{
+	if (cover && !path_exists(path_normalize(arena, cover->source,
+	                                         path_below(cover->target, grant->target))))
+		return fail(err, SBX_EINVAL,
+		            "cannot mount on '%s': it lies in '%s', which is read-only, so it must "
+		            "exist there",
+		            grant->target, cover->target);
+	return 0;
+}
+
 /* What the runtime needs gives way to what the user mounted there. */
 static bool is_redundant(struct arena *arena, const struct grant *grant, const struct grant *cover)
 {
@@ -301,14 +329,17 @@ int grants_finish(struct runtime *runtime, sbx_error *err)
 	qsort(plan->grants, plan->grant_count, sizeof(*plan->grants), compare_grants);
 	for (size_t i = 0; i < plan->grant_count; i++) {
 		const struct grant grant = plan->grants[i];
+		const struct grant *cover = find_cover(plan->grants, kept, grant.target);
 
-		if (is_redundant(runtime->arena, &grant,
-		                 find_cover(plan->grants, kept, grant.target)))
+		if (is_redundant(runtime->arena, &grant, cover))
 			continue;
+		TRY(check_mount_point(runtime->arena, &grant, cover, err));
+		if (grant.chosen)
+			TRY(check_not_below_link(plan, grant.target, err));
 		TRY(check_grant(runtime, &grant, err));
 		plan->grants[kept++] = grant;
 	}
 	plan->grant_count = kept;
 	drop_covered_files(plan);
-	return 0;
+	return check_not_below_link(plan, plan->places[PLACE_WORK], err);
 }

@@ -99,7 +99,8 @@ static void add_identity(struct deployment *deployment)
 		file_read(&hosts, AT_FDCWD, "/etc/hosts", MAX_HOSTS_BYTES);
 	add_file(deployment, "/etc/hosts",
 	         arena_printf(arena,
-	                      "127.0.0.1 localhost " PAYLOAD_HOSTNAME "\n::1 ip6-localhost\n%s",
+	                      "127.0.0.1 localhost " PAYLOAD_HOSTNAME
+	                      "\n::1 localhost ip6-localhost\n%s",
 	                      buffer_text(&hosts)));
 	STRINGS_ADD(arena, &plan->env, "PATH=/usr/local/bin:/usr/bin:/bin", "TMPDIR=/tmp",
 	            "LANG=C.UTF-8", arena_printf(arena, "HOME=%s", plan->places[PLACE_HOME]));

@@ -1,7 +1,9 @@
 /* One sentence on the limit that a command ran into. */
 #include "session/call.h"
 
+#include "base/clock.h"
 #include "base/quantity.h"
+#include "session/session.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -53,7 +55,7 @@ static const char *of_full_disk(struct arena *arena, const sbx_config *config)
 }
 
 static const char *of_termination(sbx_result *result, const sbx_config *config,
-                                  uint64_t output_bytes)
+                                  uint64_t output_bytes, uint64_t memory_bytes)
 {
 	struct arena *arena = &result->arena;
 
@@ -67,8 +69,8 @@ static const char *of_termination(sbx_result *result, const sbx_config *config,
 		return of_size(arena, "The command was stopped at its output limit", output_bytes,
 		               "max_output_bytes");
 	case SBX_TERMINATION_MEMORY_LIMIT:
-		return of_size(arena, "The command was killed at its memory limit",
-		               config->total_memory_bytes, "total_memory_bytes");
+		return of_size(arena, "The command was killed at its memory limit", memory_bytes,
+		               "total_memory_bytes");
 	case SBX_TERMINATION_CPU_LIMIT:
 		return arena_printf(arena,
 		                    "The command was killed at its CPU time limit of %s; "
@@ -112,6 +114,13 @@ static const char *of_failure(sbx_result *result, const sbx_config *config,
 		                    "The command may have reached its limit of %" PRIu64
 		                    " processes and threads; process_limit raises it.",
 		                    limits->processes);
+	if (limits->cpu_ns && signal_number == 0 &&
+	    (result->outcome.exit_code == 128 + SIGXCPU ||
+	     SAID(result, "SIGXCPU", "CPU time limit exceeded")))
+		return arena_printf(
+			arena,
+			"A process reached its CPU time limit of %s; cpu_time_limit raises it.",
+			quantity_ns_text(arena, limits->cpu_ns));
 	if (limits->stack_bytes && signal_number == SIGSEGV)
 		return of_size(arena, "A process may have reached its stack limit",
 		               limits->stack_bytes, "stack_limit_bytes");
@@ -123,13 +132,26 @@ void hint_add(sbx_call *call)
 	const sbx_config *config = call->session->config;
 	sbx_result *result = call->result;
 	uint64_t output_bytes = result->out.size + result->errors.size;
+	/* Only a compiler's or an installer's output is not streamed. */
+	uint64_t memory_bytes = call->exchange.command.streamed
+	                                ? config->total_memory_bytes
+	                                : tools_memory_bytes(config->total_memory_bytes);
+	uint64_t expiry_ns = call->session->expiry_ns;
 
-	result->hint = of_termination(result, config, output_bytes);
+	if (result->outcome.termination == SBX_TERMINATION_TIMEOUT && expiry_ns &&
+	    clock_now_ns() >= expiry_ns)
+		result->hint =
+			arena_printf(&result->arena,
+		                     "The command was stopped at the session's time limit of %s; "
+		                     "session_timeout raises it.",
+		                     quantity_ns_text(&result->arena, config->session_timeout_ns));
+	else
+		result->hint = of_termination(result, config, output_bytes, memory_bytes);
 	if (!result->hint && result->outcome.disk_full)
 		result->hint = of_full_disk(&result->arena, config);
 	if (!result->hint && result->outcome.oom_killed)
 		result->hint = of_size(&result->arena, "A process was killed at the memory limit",
-		                       config->total_memory_bytes, "total_memory_bytes");
+		                       memory_bytes, "total_memory_bytes");
 	if (!result->hint && !result_succeeded(result) &&
 	    result->outcome.termination != SBX_TERMINATION_CANCELLED)
 		result->hint = of_failure(result, config, &call->sandbox->plan.limits);

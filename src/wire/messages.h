@@ -96,6 +96,15 @@ struct plan {
 	bool template_preloads; /* then failing to import is an error, not a reason to start cold */
 };
 
+/* Compilers and installers are bounded too, but apart from the run and with room to work. */
+static inline uint64_t tools_memory_bytes(uint64_t total_memory_bytes)
+{
+	const uint64_t least_bytes = UINT64_C(2) << 30;
+
+	return total_memory_bytes && total_memory_bytes < least_bytes ? least_bytes
+	                                                              : total_memory_bytes;
+}
+
 struct readiness {
 	uint32_t landlock_abi; /* 0 when it is off */
 	bool warm;
@@ -117,8 +126,7 @@ struct command {
 	uint64_t output_bytes;
 	uint32_t writable; /* PLACE_BITs; the other places are read-only where the launcher can */
 	bool has_stdin;
-	bool unlimited; /* a compiler or an installer: only the process limit and the cgroup apply
-	                 */
+	bool unlimited; /* a compiler or an installer: the process limit and its own cgroup apply */
 	bool undo;      /* put the writable places back as they were */
 	bool warm;      /* argv is the template's, which may serve it */
 	const char *warm_prelude; /* a Python file that a warm start runs first, or NULL */

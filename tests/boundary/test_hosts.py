@@ -2,6 +2,7 @@
 
 import os
 import textwrap
+import venv
 from pathlib import Path
 
 import pytest
@@ -137,6 +138,17 @@ def test_root_without_cap_sys_admin(local_backend):
         """,
     )
     assert said == "1000\nconfined\n"
+
+
+def test_root_is_told_of_packages_that_the_payload_cannot_read(
+    local_backend, open_session, tmp_path
+):
+    require(os.geteuid() == 0, "root", optional=True)
+    venv.create(tmp_path, symlinks=True)
+    for path in (tmp_path / "lib", *tmp_path.glob("lib/**/")):
+        path.chmod(0o700)  # as under umask 077
+    with pytest.raises(ValueError, match=r"/lib.*chmod"):
+        open_session(local_backend, python_executable=tmp_path / "bin/python")
 
 
 @pytest.mark.parametrize("inside", [0, 4242])

@@ -1,12 +1,13 @@
 """Each limit holds, says so truthfully, and leaves the session usable. All loads are bounded."""
 
+import contextlib
 import os
 
 import pytest
 from probes import evaluate, own_cgroup, require_cgroup
 
-from llm_sandbox import ContainerError
-from support import output_of, require
+from llm_sandbox import ContainerError, SandboxTimeoutError
+from support import output_of, require, require_program
 
 MIB = 1 << 20
 SPIN = "import time\nwhile time.process_time() < {}: pass"
@@ -87,6 +88,17 @@ def test_the_cpu_limit_cannot_be_ignored(local_backend, open_session):
     assert 0.29 <= result.cpu_time < 1
 
 
+def test_a_child_at_the_cpu_limit_is_named(local_backend, open_session):
+    session = open_session(local_backend, cpu_time_limit=0.5)
+    result = session.execute_command(["sh", "-c", 'python -c "$0"; exit $?', SPIN.format(5)])
+    assert "cpu_time_limit" in result.hint
+
+
+def test_the_sessions_time_limit_is_named(local_backend, open_session):
+    with pytest.raises(SandboxTimeoutError, match="session_timeout"):
+        open_session(local_backend, session_timeout=1).execute_command("sleep 30")
+
+
 def test_the_stack_limit(local_backend, open_session):
     output_of(open_session(local_backend, stack_limit_bytes=64 * MIB).execute_command(DEEP_SHELL))
     result = open_session(local_backend, stack_limit_bytes=MIB // 4).execute_command(DEEP_SHELL)
@@ -149,6 +161,21 @@ held = b"y" * (120 << 20)
 """
 
 
+@contextlib.contextmanager
+def child_cgroup(path, open_session, backend):
+    """An empty cgroup, which can be removed only if sessions leave nothing in it."""
+    open_session(backend, total_memory_bytes=99 * MIB).close()  # on v2, enables the controller
+    path.mkdir()
+    try:
+        yield path
+    finally:
+        path.rmdir()
+
+
+def number_in(cgroup, v2_name, v1_name):
+    return int((cgroup / (v2_name if (cgroup / v2_name).exists() else v1_name)).read_text())
+
+
 def test_total_memory_covers_the_tree(local_backend, open_session):
     parent = require_cgroup("memory")
     before = set(parent.glob("llm-sandbox.*"))
@@ -174,6 +201,21 @@ def test_files_cannot_use_up_total_memory_for_good(local_backend, open_session):
     assert output_of(session.run("bytearray(8 << 20); print(open('kept').read())")) == "safe\n"
 
 
+def test_a_compiler_is_bounded_apart_from_the_run(local_backend, open_session):
+    parent = require_cgroup("memory")
+    require_program("gcc")
+    name = f"test-{os.getpid()}"
+    with child_cgroup(parent / name, open_session, local_backend) as own:
+        limits = {"total_memory_bytes": 16 * MIB, "cgroup_parent": name}
+        with open_session(local_backend, lang="c", **limits) as session:
+            sixteenfold = "".join(f"#define M{n + 1} {f'M{n} ' * 16}\n" for n in range(4))
+            code = f"#define M0 1,1,1,1,\n{sixteenfold} int a[] = {{M4}}; int main(void) {{}}"
+            output_of(session.run(code))
+            (tools,) = own.glob("*-tools")
+            assert number_in(tools, "memory.max", "memory.limit_in_bytes") == 2048 * MIB
+            assert number_in(tools, "memory.current", "memory.usage_in_bytes") > 0
+
+
 def test_cpus_slows_the_tree(local_backend, open_session):
     require_cgroup("cpu")
     result = open_session(local_backend, cpus=0.2).run(SPIN.format(0.3))
@@ -182,17 +224,13 @@ def test_cpus_slows_the_tree(local_backend, open_session):
 
 
 def test_cgroup_parent(local_backend, open_session):
-    parent = require_cgroup("memory") / f"test-{os.getpid()}"
-    open_session(
-        local_backend, total_memory_bytes=99 * MIB
-    ).close()  # on v2, enables the controller
-    parent.mkdir()
-    try:
-        with open_session(local_backend, total_memory_bytes=99 * MIB, cgroup_parent=str(parent)):
-            (limit,) = [*parent.glob("*/memory.max"), *parent.glob("*/memory.limit_in_bytes")]
-            assert int(limit.read_text()) == 99 * MIB
-    finally:
-        parent.rmdir()
+    path = require_cgroup("memory") / f"test-{os.getpid()}"
+    with (
+        child_cgroup(path, open_session, local_backend),
+        open_session(local_backend, total_memory_bytes=99 * MIB, cgroup_parent=str(path)),
+    ):
+        runs = min(path.glob("llm-sandbox.*"))
+        assert number_in(runs, "memory.max", "memory.limit_in_bytes") == 99 * MIB
 
 
 def test_a_missing_cgroup_parent_is_an_error_with_the_remedy(local_backend, open_session):

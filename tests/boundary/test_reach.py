@@ -69,6 +69,15 @@ def test_a_grant_can_be_read_but_not_changed(local_backend, open_session, canary
     assert set(attempts(session, *changes)) <= {"EROFS", "EXDEV", "EACCES"}
 
 
+def test_a_mount_with_no_place_to_go_is_refused(local_backend, open_session, canary):
+    with pytest.raises(ValueError, match="must exist there"):
+        open_session(local_backend, read_only_mounts={"/usr/no-such-place": canary})
+    with pytest.raises(ValueError, match="/bin"):
+        open_session(local_backend, read_only_mounts={"/bin/no-such-place": canary})
+    with pytest.raises(ValueError, match="/bin"):
+        open_session(local_backend, workdir="/bin/work")
+
+
 def test_read_only_paths_replace_the_default(local_backend, open_session):
     exists = "os.path.exists('/etc/alternatives')"
     assert evaluate(open_session(local_backend), exists) == os.path.exists("/etc/alternatives")

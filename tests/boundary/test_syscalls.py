@@ -75,6 +75,12 @@ def test_a_denylist_blocks_what_it_names_and_no_more(local_backend, open_session
     assert outcomes == ["EPERM", "EPERM", "ESRCH"]
 
 
+def test_a_denylist_does_not_bind_the_init(local_backend, open_session):
+    policy = SeccompPolicy(blocked_syscalls=("sendmsg", "kill", "clone", "poll"))
+    session = open_session(local_backend, seccomp=policy)
+    assert attempts(session, "os.fork()", "os.kill(os.getpid(), 0)") == ["EPERM", "EPERM"]
+
+
 def test_an_unknown_name_is_refused(local_backend, open_session):
     with pytest.raises(ValueError, match="ptrase"):
         open_session(local_backend, seccomp=SeccompPolicy(blocked_syscalls=("ptrase",)))

@@ -181,8 +181,9 @@ int cell_arm(struct cell *cell, struct agent *agent, struct cell_kind kind, sbx_
 		packet_close_fds(&cell->fds[CELL_FD_MOUNT_NS],
 		                 CELL_FD_PID_NS - CELL_FD_MOUNT_NS + 1);
 	memcpy(fds, cell->fds, sizeof(fds));
-	for (size_t i = 0; i < agent->cgroup.join_count; i++)
-		fds[CELL_FD_CGROUP + i] = agent->cgroup.join_fds[i];
+	const struct cgroup *cgroup = kind.unlimited ? &agent->tools_cgroup : &agent->cgroup;
+	for (size_t i = 0; i < cgroup->join_count; i++)
+		fds[CELL_FD_CGROUP + i] = cgroup->join_fds[i];
 	if (packet_send(kind.warm ? agent->template.socket_fd : cell->control_fd, &order,
 	                write_order(&order, agent, cell), fds, CELL_FD_COUNT) < 0)
 		return fail_errno(err, SBX_ESANDBOX, "prepare a command's process");

@@ -167,7 +167,8 @@ int supervise(struct outcome *outcome, struct agent *agent, struct cell *cell,
 {
 	AUTO_RELAY relay = {.agent = agent, .cell = cell, .allowed_bytes = command->output_bytes};
 	struct supervision watch = {.agent = agent, .cell = cell, .relay = &relay};
-	uint64_t oom_kills = cgroup_oom_kills(&agent->cgroup);
+	const struct cgroup *cgroup = cell->kind.unlimited ? &agent->tools_cgroup : &agent->cgroup;
+	uint64_t oom_kills = cgroup_oom_kills(cgroup);
 	uint64_t started_ns = clock_now_ns();
 
 	relay.held_until_ns = started_ns + HOLD_MS * NS_PER_MS;
@@ -182,7 +183,7 @@ int supervise(struct outcome *outcome, struct agent *agent, struct cell *cell,
 
 	relay_drain(&relay);
 	outcome->wall_ns = watch.ended_ns - started_ns;
-	outcome->oom_killed = cgroup_oom_kills(&agent->cgroup) > oom_kills;
+	outcome->oom_killed = cgroup_oom_kills(cgroup) > oom_kills;
 	return conclude(outcome, &watch, command, err);
 }
 
