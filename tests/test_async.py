@@ -13,10 +13,11 @@ from llm_sandbox import (
     SandboxSession,
     SandboxTimeoutError,
 )
-from llm_sandbox.pool import PoolConfig, create_pool_manager
+from llm_sandbox.pool import PoolConfig, PoolExhaustedError, create_pool_manager
 from support import (
     new_marker,
     nothing_leaks,
+    open_descriptors,
     output_of,
     processes_with,
     run_caller,
@@ -164,11 +165,36 @@ def test_tasks_wait_for_a_lease_without_stopping_the_loop(local_backend):
             return int(output_of(await session.run(f"print({number})")))
 
     async def main(pool):
-        return await asyncio.gather(*(use(pool, number) for number in range(12)))
+        return await asyncio.gather(*(use(pool, number) for number in range(40)))
 
     config = PoolConfig(max_pool_size=2)
     with create_pool_manager(config=config, **session_keywords(local_backend)) as pool:
-        assert asyncio.run(main(pool)) == list(range(12))
+        assert asyncio.run(main(pool)) == list(range(40))
+
+
+def test_a_crowd_that_waits_for_a_pool_holds_few_descriptors_and_gives_up():
+    async def main(pool):
+        before = len(open_descriptors())
+        leases = [AsyncSandboxSession(SandboxSession(pool=pool)) for _ in range(300)]
+        crowd = asyncio.gather(*(lease.open() for lease in leases), return_exceptions=True)
+        await asyncio.sleep(0.1)
+        assert len(open_descriptors()) - before < 100
+        assert {type(error) for error in await crowd} == {PoolExhaustedError}
+
+    config = PoolConfig(max_pool_size=1, acquisition_timeout=0.5)
+    with create_pool_manager("native", config) as pool, SandboxSession(pool=pool):
+        asyncio.run(main(pool))
+
+
+def test_an_interactive_lease_has_its_pools_max_memory():
+    async def main(pool):
+        lease = InteractiveSandboxSession(pool=pool, kernel_type="python")
+        async with AsyncSandboxSession(lease) as session:
+            assert (await session.run("x = bytes(16 << 20)")).success()
+            assert not (await session.run("x = b'x' * (300 << 20)")).success()
+
+    with create_pool_manager("native", max_memory="200M") as pool:
+        asyncio.run(main(pool))
 
 
 @pytest.mark.backends("native", "bubblewrap")

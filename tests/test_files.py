@@ -104,6 +104,28 @@ def test_a_file_never_replaces_a_directory(session, tmp_path):
     assert session.list_files() == ["file"]
 
 
+def test_only_a_directorys_destination_may_end_in_a_slash(session, tmp_path):
+    (tmp_path / "file").touch()
+    session.copy_to_runtime(tmp_path, "in/")
+    session.copy_from_runtime("in", f"{tmp_path}/out/")
+    for call in (
+        lambda: session.write_file("new/", ""),
+        lambda: session.copy_to_runtime(tmp_path / "file", "new/"),
+        lambda: session.copy_from_runtime("in/file", f"{tmp_path}/new/"),
+    ):
+        with pytest.raises(ValueError, match="slash"):
+            call()
+    assert session.list_files() == ["in/file"]
+    assert snapshot(tmp_path).keys() == {"file", "out", "out/file"}
+
+
+def test_a_rewritten_module_is_not_served_from_stale_bytecode(session):
+    for number in range(4):
+        session.write_file("module.py", f"x = {number}")
+        assert output_of(session.run("import module\nprint(module.x)")) == f"{number}\n"
+    assert any(name.endswith(".pyc") for name in session.list_files())
+
+
 def test_set_id_bits_do_not_reach_the_host(session, tmp_path):
     assert output_of(session.execute_command("touch f; chmod 6755 f; stat -c %a f")) == "6755\n"
     session.copy_from_runtime("f", tmp_path / "f")

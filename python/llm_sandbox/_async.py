@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import asyncio
-from contextlib import nullcontext
+from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
 from . import _native, _requests
 from ._results import ConsoleOutput
 from .exceptions import SandboxTimeoutError
+from .pool.exceptions import PoolExhaustedError
 from .session import ArtifactSandboxSession, SandboxSession
 
 if TYPE_CHECKING:
@@ -29,8 +30,25 @@ _AT_ONCE = 16
 _slots: WeakValueDictionary[object, asyncio.Semaphore] = WeakValueDictionary()
 
 
-def _slot(action: str) -> asyncio.Semaphore:
-    return _slots.setdefault((asyncio.get_running_loop(), action), asyncio.Semaphore(_AT_ONCE))
+@asynccontextmanager
+async def _slot(queue: object, patience: float | None = None) -> AsyncIterator[None]:
+    """Wait for a turn in one of this loop's queues. Only a pool's has a limit on the wait."""
+    slots = _slots.setdefault((asyncio.get_running_loop(), queue), asyncio.Semaphore(_AT_ONCE))
+    if not slots.locked():
+        async with slots:
+            yield
+        return
+    turn = asyncio.create_task(slots.acquire())
+    try:
+        await asyncio.wait([turn], timeout=patience)
+        if not turn.done():
+            raise PoolExhaustedError(
+                f"no sandbox came free in the acquisition_timeout of {patience} s"
+            )
+        yield
+    finally:
+        if not turn.cancel():
+            slots.release()
 
 
 def _drive(call: _native.Call) -> asyncio.Future[Outcome]:
@@ -74,10 +92,9 @@ class AsyncSandboxSession:
 
     async def open(self) -> None:
         """Make the sandbox, unless it is open."""
-        was_open = self.is_open
+        was_open, pool = self.is_open, self._session._pool
         try:
-            # A lease waits in its pool's own queue, which has a deadline.
-            async with nullcontext() if self._session._pool else _slot("open"):
+            async with _slot(pool, pool._patience) if pool else _slot("open"):
                 await self._call(self._session._open_request(), "open")
         except asyncio.CancelledError:
             # The open may have won the race with its cancellation.

@@ -47,6 +47,17 @@ static struct site host_site(sbx_call *call)
 	};
 }
 
+/* "dir/" reads as "into dir", but would make a file of that name. */
+static int check_file_destination(sbx_call *call, const char *path)
+{
+	if (path[strlen(path) - 1] != '/')
+		return 0;
+	return fail(
+		&call->error, SBX_EINVAL,
+		"'%s' ends in a slash, but a file's destination is its exact path; add its name",
+		path);
+}
+
 static int begin(sbx_call *call, const struct exchange_kind *kind, enum frame_type type,
                  struct transfer transfer, step_fn then)
 {
@@ -90,6 +101,8 @@ int step_copy_in(sbx_call *call)
 	const char *path;
 
 	TRY(locate(&path, call));
+	if (path_exists(site.path) && !path_is_directory(site.path))
+		TRY(check_file_destination(call, call->request->sandbox_path));
 	if (sender_begin(&call->exchange.put.sender, &site, TRANSFER_TREE, &call->error) < 0) {
 		end_put(call);
 		return call->error.code;
@@ -102,13 +115,18 @@ int step_write(sbx_call *call)
 	const char *path;
 
 	TRY(locate(&path, call));
+	TRY(check_file_destination(call, call->request->sandbox_path));
 	sender_begin_memory(&call->exchange.put.sender, call->request->data);
 	return begin(call, &putting, FRAME_PUT, (struct transfer){path, TRANSFER_FILE}, NULL);
 }
 
 static int take_tree(sbx_call *call, const struct frame *frame)
 {
-	TRY(receiver_take(&call->exchange.receiver, frame, &call->error));
+	struct receiver *receiver = &call->exchange.receiver;
+
+	TRY(receiver_take(receiver, frame, &call->error));
+	if (receiver->entries == 1 && receiver->temporary_name)
+		TRY(check_file_destination(call, call->request->host_path));
 	exchange_prolong(call);
 	return frame->type == FRAME_DONE;
 }

@@ -41,6 +41,20 @@ void receiver_end(struct receiver *receiver)
 	close_fd(&receiver->top_fd);
 }
 
+/* Python takes bytecode as current if the source's size and its time, in whole seconds, match. */
+static void drop_bytecode(int parent_fd, const char *name)
+{
+	const char *dot = strrchr(name, '.');
+
+	if (!dot || strcmp(dot, ".py") != 0)
+		return;
+	AUTO_LISTING *cache = tree_list(parent_fd, "__pycache__");
+	for (const struct dirent *entry; cache && (entry = tree_list_next(cache));)
+		if (strncmp(entry->d_name, name, (size_t)(dot - name) + 1) == 0 &&
+		    strcmp(strrchr(entry->d_name, '.'), ".pyc") == 0)
+			unlinkat(dirfd(cache), entry->d_name, 0);
+}
+
 static int finish_entry(struct receiver *receiver, sbx_error *err)
 {
 	if (receiver->file_fd >= 0 && receiver->written_to < receiver->entry.size &&
@@ -49,6 +63,8 @@ static int finish_entry(struct receiver *receiver, sbx_error *err)
 	if (receiver->temporary_name && renameat(receiver->parent_fd, receiver->temporary_name,
 	                                         receiver->parent_fd, receiver->name) < 0)
 		return refuse(receiver, errno, err);
+	if (receiver->temporary_name && !receiver->site.on_host)
+		drop_bytecode(receiver->parent_fd, receiver->name);
 	receiver->temporary_name = NULL;
 	drop_entry(receiver);
 	return 0;

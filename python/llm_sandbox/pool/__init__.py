@@ -64,6 +64,7 @@ class ContainerPoolManager:
     """A pool on any backend. Lease from it with `SandboxSession(pool=pool)`, from any thread.
 
     The keywords are a session's, and hold for every lease; `libraries` are installed once.
+    `max_memory` is for interactive leases.
     """
 
     def __init__(
@@ -71,6 +72,8 @@ class ContainerPoolManager:
         backend: str | None = None,
         config: PoolConfig | None = None,
         lang: str | None = None,
+        *,
+        max_memory: str | int | None = None,
         **keywords: Unpack[SandboxKeywords],
     ) -> None:
         if config is None:
@@ -78,6 +81,10 @@ class ContainerPoolManager:
         if not isinstance(config, PoolConfig):
             raise ValueError(f"config must be a PoolConfig, not {config!r}")
         self._settings = Settings({"backend": backend, "lang": lang, **keywords})
+        if max_memory is not None:
+            self._settings.options["max_memory"] = scalar("max_memory", max_memory)
+        waits = config.exhaustion_strategy is ExhaustionStrategy.WAIT
+        self._patience = config.acquisition_timeout if waits else None
         self._handle = _native.pool_new(make_config(self._settings.options | config._options()))
 
     def __enter__(self) -> Self:
