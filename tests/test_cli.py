@@ -192,12 +192,13 @@ def test_copies(local_backend, tmp_path):
     (tmp_path / "data").mkdir()
     for name in ("data/a", "at 12:30", "b", "c"):
         (tmp_path / name).write_text(name)
-    copies_in = ["data/", "at 12:30", "b:deep/renamed", f"{tmp_path}/c:into/"]
-    copies_out = ["all:made/here.txt", "out", "x:y:"]
+    copies_in = ["data/", "at 12:30", "b:deep/renamed", f"{tmp_path}/c:into/", "b:b2", "b:deep"]
+    copies_out = ["all:made/here.txt", "out", "x:y:", "b2:data"]
     script = "cat data/a 'at 12:30' deep/renamed into/c > all; mkdir out; echo >out/f; echo >x:y"
     flags = [f"--copy-in={copy}" for copy in copies_in] + [f"--copy-out={c}" for c in copies_out]
     stdout_of("exec", *backend_flags(local_backend), *flags, "sh", "-c", script, cwd=tmp_path)
     assert (tmp_path / "made/here.txt").read_text() == "data/aat 12:30bc"
+    assert (tmp_path / "data/b2").read_text() == "b"
     assert (tmp_path / "out/f").is_file() and (tmp_path / "x:y").is_file()
 
 
@@ -241,6 +242,9 @@ def test_no_warm(flags, warm):
         (["run", "--lang", "python", "/dev/zero"], "larger than"),
         (["run", "-c", "1", "extra"], "extra"),
         (["run", "-c"], "argument"),
+        (["run", "-c", "1", "--time", "1"], "--timeout"),
+        (["run", "--net=none", "-c", "1"], "--network"),
+        (["run", "a.py", "--js"], "--json"),
         (["run", "-c", "1", "--colour"], "--colour"),
         (["run", "-c", "1", "--timeout", "soon"], "soon"),
         (["run", "-c", "1", "--timeout", "-1"], "timeout"),
@@ -333,3 +337,9 @@ def test_a_compiler_error_is_shown_once(tmp_path):
     done = call("run", tmp_path / "bad.c")
     assert (done.returncode, done.stdout) == (1, b"")
     assert done.stderr.count(b"error: #error needle") == 1
+
+
+def test_a_compiler_that_times_out_is_a_timeout():
+    require_program("g++")
+    code = "#include <regex>\nint main() {}"
+    assert call("run", "--lang", "cpp", "--compile-timeout", "10ms", "-c", code).returncode == 124

@@ -67,6 +67,7 @@ def test_a_timeout_keeps_the_output_so_far(server):
     run = answer["run_result"]
     assert (answer["status"], run["status"]) == ("Failed", "TimeLimitExceeded")
     assert (run["return_code"], run["stdout"]) == (None, "so far\n")
+    assert "run_timeout" in answer["message"]
 
 
 def test_any_text_goes_in_and_any_bytes_come_out(server):

@@ -87,6 +87,20 @@ def test_sigterm_finishes_what_was_accepted():
         assert not any(map(is_running, sandboxes))
 
 
+def test_a_drain_sends_away_those_who_would_wait_long():
+    with (
+        serving("--workers", "1") as server,
+        occupied(server) as (running, release),
+        server.pending("print(1)") as queued,
+    ):
+        server.wait_for(queued=1)
+        server.process.terminate()
+        assert answer_of(queued)[0] == 504
+        release()
+        assert answer_of(running)[0] == 200
+        assert server.process.wait(30) == 0
+
+
 def test_a_second_sigterm_does_not_wait():
     with serving() as server, occupied(server):
         server.process.terminate()

@@ -23,7 +23,7 @@ static const char *last_name(struct arena *arena, const char *path)
 }
 
 static int new_copy(sbx_request **out, enum copy_direction direction, const char *text,
-                    sbx_error *err)
+                    bool into_directory, sbx_error *err)
 {
 	AUTO_ARENA arena = {0};
 	bool is_a_file = direction == COPY_IN && access(text, F_OK) == 0;
@@ -31,6 +31,8 @@ static int new_copy(sbx_request **out, enum copy_direction direction, const char
 	const char *source = colon ? arena_copy(&arena, text, (size_t)(colon - text)) : text;
 	const char *destination = colon ? colon + 1 : "";
 
+	if (into_directory && *destination)
+		destination = arena_printf(&arena, "%s/", destination);
 	if (!*destination || destination[strlen(destination) - 1] == '/')
 		destination = arena_printf(&arena, "%s%s", destination, last_name(&arena, source));
 	if (arena.failed)
@@ -58,18 +60,28 @@ int copies_check(const struct arguments *args, sbx_error *err)
 		AUTO_REQUEST request = NULL;
 
 		if (is_copy(setting, direction))
-			TRY(new_copy(&request, direction, setting->value, err));
+			TRY(new_copy(&request, direction, setting->value, false, err));
 	}
 	return 0;
 }
 
-static int make_copy(sbx_session *session, enum copy_direction direction, const char *text,
-                     sbx_error *err)
+static int try_copy(sbx_session *session, enum copy_direction direction, const char *text,
+                    bool into_directory, sbx_error *err)
 {
 	AUTO_REQUEST request = NULL;
 
-	TRY(new_copy(&request, direction, text, err));
+	TRY(new_copy(&request, direction, text, into_directory, err));
 	return drive_call(NULL, session, request, stop_on_interrupt(), -1, err);
+}
+
+/* As with cp, a file goes into a destination that turns out to be a directory. */
+static int make_copy(sbx_session *session, enum copy_direction direction, const char *text,
+                     sbx_error *err)
+{
+	int code = try_copy(session, direction, text, false, err);
+
+	return code < 0 && err->os_errno == EISDIR ? try_copy(session, direction, text, true, err)
+	                                           : code;
 }
 
 int copies_make(sbx_session *session, const struct arguments *args, enum copy_direction direction,

@@ -100,7 +100,19 @@ static void parser_init(struct parser *parser, const struct command *command)
 			parser_add(parser, flag);
 }
 
-/* False after a mistake, which getopt has described. */
+/* getopt takes any unique prefix, which would stop working when a flag is added. */
+static bool was_spelled_out(const struct flag *flag, char **argv)
+{
+	const char *word = argv[optind - 1 - (optarg == argv[optind - 1])];
+	int length = (int)strcspn(word, "=");
+
+	if ((size_t)length == strlen("--") + strlen(flag->name))
+		return true;
+	complain("unknown flag '%.*s': did you mean '--%s'?", length, word, flag->name);
+	return false;
+}
+
+/* False after a mistake, which has been described. */
 static bool read_flags(struct arguments *args, int argc, char **argv)
 {
 	struct parser parser = {0};
@@ -108,12 +120,15 @@ static bool read_flags(struct arguments *args, int argc, char **argv)
 
 	parser_init(&parser, args->command);
 	AUTO_BUFFER letters = parser.letters;
-	while ((id = getopt_long(argc, argv, buffer_text(&letters), parser.options, NULL)) != -1) {
+	for (int long_index = -1; (id = getopt_long(argc, argv, buffer_text(&letters),
+	                                            parser.options, &long_index)) != -1;
+	     long_index = -1) {
 		size_t i = 0;
 
 		while (i < parser.count && parser.options[i].val != id)
 			i++;
-		if (i == parser.count)
+		if (i == parser.count ||
+		    (long_index >= 0 && !was_spelled_out(parser.flags[i], argv)))
 			return false;
 		struct setting *setting =
 			ARENA_PUSH(&args->arena, args->settings, args->setting_count);

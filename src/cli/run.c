@@ -17,7 +17,8 @@ enum {
 
 static const struct flag run_flags[] = {
 	{"code", "CODE", FLAG_OWN, .help = "run this text instead of a file", .letter = 'c'},
-	{"compile-timeout", "TIME", FLAG_OWN, .help = "the compiler's deadline (default: 60s)"},
+	{"compile-timeout", "TIME", FLAG_OWN,
+         .help = "the compiler's deadline (default: 60s; Go: 5m)"},
 	{"timeout", "TIME", FLAG_OWN, .help = "the deadline (default: 60s; none in containers)"},
 	{"copy-in", "SOURCE[:DEST]", FLAG_OWN,
          .help = "+ copy a host file or directory in beforehand"},
@@ -132,7 +133,7 @@ static int request_exec(struct job *job, sbx_error *err)
 	return sbx_request_new_exec(&job->request, (const char *const *)job->args.operands, err);
 }
 
-/* All that can be wrong with the command line shows here, before a sandbox exists. */
+/* Finds the mistakes in the command line that show without a sandbox. */
 static int prepare(struct job *job, sbx_error *err)
 {
 	const struct arguments *args = &job->args;
@@ -189,7 +190,9 @@ static int exit_status(const sbx_result *result, const sbx_error *failure)
 	if (!result)
 		return failure && failure->code == SBX_EEXPIRED ? EXIT_TIMEOUT : EXIT_SANDBOX;
 	sbx_termination termination = sbx_result_termination(result);
-	if (termination == SBX_TERMINATION_TIMEOUT)
+	const sbx_result *compilation = sbx_result_compilation(result);
+	if (termination == SBX_TERMINATION_TIMEOUT ||
+	    (compilation && sbx_result_termination(compilation) == SBX_TERMINATION_TIMEOUT))
 		return EXIT_TIMEOUT;
 	if (sbx_result_exit_code(result) != 0)
 		return sbx_result_exit_code(result);

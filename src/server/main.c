@@ -1,4 +1,5 @@
 /* llm-sandbox-serve, which `llm-sandbox serve` starts: its flags, start-up and drain. */
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/quantity.h"
 #include "cli/console.h"
@@ -18,6 +19,8 @@
 enum {
 	MAX_WORKERS = 4096,
 	MAX_QUEUE = 16384,
+	DRAIN_QUEUE_MS =
+		10000, /* then those who still wait get a 504, so that a drain is bounded */
 	MAX_TOKEN_BYTES = 4096,
 	SPARE_CONNECTIONS = 1024, /* idle ones, probes, and those that are told of a full queue */
 	FDS_PER_WORKER = 128,     /* its sandboxes in all pools */
@@ -190,8 +193,15 @@ static void drain(struct server *server)
 {
 	server->draining = true;
 	complain("stopping once %zu open requests are answered", (size_t)server->open_requests);
-	for (eventfd_t count; server->open_requests > 0;)
-		eventfd_read(server->idle_fd, &count);
+	uint64_t deadline_ns = clock_after_ms(DRAIN_QUEUE_MS);
+	for (eventfd_t count; server->open_requests > 0;) {
+		if (fd_wait(server->idle_fd, POLLIN, deadline_ns)) {
+			eventfd_read(server->idle_fd, &count);
+		} else {
+			queue_dismiss(&server->queue);
+			deadline_ns = 0;
+		}
+	}
 }
 
 static int serve(struct service *service, sbx_error *err)

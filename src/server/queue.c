@@ -8,7 +8,7 @@
 struct waiter {
 	TAILQ_ENTRY(waiter) link;
 	int wake_fd;
-	bool has_turn;
+	enum turn answer; /* TURN_ABANDONED for as long as it is in line */
 };
 
 void queue_init(struct queue *queue, size_t max_running, size_t max_waiting)
@@ -23,7 +23,7 @@ void queue_init(struct queue *queue, size_t max_running, size_t max_waiting)
 static enum turn wait_in_line(struct queue *queue, struct pollfd stop)
 {
 	AUTO_CLOSE int wake_fd = eventfd(0, EFD_CLOEXEC);
-	struct waiter self = {.wake_fd = wake_fd};
+	struct waiter self = {.wake_fd = wake_fd, .answer = TURN_ABANDONED};
 	struct pollfd fds[] = {{.fd = wake_fd, .events = POLLIN}, stop};
 
 	if (wake_fd < 0)
@@ -33,8 +33,8 @@ static enum turn wait_in_line(struct queue *queue, struct pollfd stop)
 	pthread_mutex_unlock(&queue->lock);
 	TEMP_FAILURE_RETRY(poll(fds, ARRAY_SIZE(fds), -1));
 	pthread_mutex_lock(&queue->lock);
-	if (self.has_turn)
-		return TURN_GIVEN;
+	if (self.answer != TURN_ABANDONED)
+		return self.answer;
 	TAILQ_REMOVE(&queue->waiters, &self, link);
 	queue->waiting--;
 	return TURN_ABANDONED;
@@ -55,19 +55,35 @@ enum turn queue_enter(struct queue *queue, struct pollfd stop)
 	return turn;
 }
 
+/* With the lock held. False if nobody waits. */
+static bool answer_first(struct queue *queue, enum turn answer)
+{
+	struct waiter *first = TAILQ_FIRST(&queue->waiters);
+
+	if (!first)
+		return false;
+	TAILQ_REMOVE(&queue->waiters, first, link);
+	queue->waiting--;
+	first->answer = answer;
+	eventfd_write(first->wake_fd, 1);
+	return true;
+}
+
 void queue_leave(struct queue *queue)
 {
 	pthread_mutex_lock(&queue->lock);
-	struct waiter *next = TAILQ_FIRST(&queue->waiters);
-	if (next) {
-		/* The turn passes straight on, so that no newcomer can take it. */
-		TAILQ_REMOVE(&queue->waiters, next, link);
-		queue->waiting--;
-		next->has_turn = true;
-		eventfd_write(next->wake_fd, 1);
-	} else {
+	/* The turn passes straight on, so that no newcomer can take it. */
+	if (!answer_first(queue, TURN_GIVEN))
 		queue->running--;
-	}
+	pthread_mutex_unlock(&queue->lock);
+}
+
+void queue_dismiss(struct queue *queue)
+{
+	pthread_mutex_lock(&queue->lock);
+	queue->max_waiting = 0;
+	while (answer_first(queue, TURN_DISMISSED))
+		continue;
 	pthread_mutex_unlock(&queue->lock);
 }
 

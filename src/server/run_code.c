@@ -97,6 +97,22 @@ static int fetch_file(struct attempt *attempt, sbx_session *session, const char 
 	return 0;
 }
 
+/* The library's hints name its own options, where a client has these fields. */
+static const char *hint_for_client(const sbx_result *result, const struct submission *submission)
+{
+	const sbx_result *compilation = sbx_result_compilation(result);
+
+	if (compilation && sbx_result_termination(compilation) == SBX_TERMINATION_TIMEOUT)
+		return "The compiler was stopped at its time limit; compile_timeout raises it.";
+	if (sbx_result_termination(result) == SBX_TERMINATION_TIMEOUT)
+		return "The program was stopped at its time limit; run_timeout raises it.";
+	if (sbx_result_termination(result) == SBX_TERMINATION_MEMORY_LIMIT &&
+	    submission->memory_bytes)
+		return "The program was killed at its memory limit; memory_limit_MB raises it, up "
+		       "to the server's own.";
+	return sbx_result_hint(result);
+}
+
 static int carry_out(struct attempt *attempt, struct pools *pools, sbx_error *err)
 {
 	const struct submission *submission = attempt->submission;
@@ -109,7 +125,7 @@ static int carry_out(struct attempt *attempt, struct pools *pools, sbx_error *er
 	               err));
 	if (sbx_result_termination(attempt->result) == SBX_TERMINATION_CANCELLED)
 		return fail(err, SBX_ECANCELLED, "the client has left");
-	add_message(attempt, sbx_result_hint(attempt->result));
+	add_message(attempt, hint_for_client(attempt->result, submission));
 	for (size_t i = 0; i < submission->fetch_paths.count; i++)
 		TRY(fetch_file(attempt, lease.session, submission->fetch_paths.items[i], err));
 	return 0;
@@ -165,6 +181,8 @@ static int take_turn(struct server *server, struct pollfd client_left, sbx_error
 	if (turn == TURN_QUEUE_FULL)
 		return fail(err, SBX_EEXHAUSTED,
 		            "all workers are busy and the queue is full: retry");
+	if (turn == TURN_DISMISSED)
+		return fail(err, SBX_EEXHAUSTED, "the server is shutting down: retry");
 	if (turn == TURN_ABANDONED)
 		return fail(err, SBX_ECANCELLED, "the client has left");
 	histogram_add(&server->metrics.queue_time, clock_now_ns() - start_ns);
