@@ -116,6 +116,17 @@ def test_a_handle_keeps_files_and_variables():
     converse(talk)
 
 
+def test_long_output_keeps_its_start_and_end():
+    async def talk(model):
+        code = "seq 1000 | tee numbers; touch $(seq 250)"
+        result = await model.run(code, language="bash", handle="a")
+        assert result["stdout"] == "1\n2\n3\n[3883 characters left out]\n1000\n"
+        assert (len(result["files"]), result["files_left_out"]) == (200, 51)
+        assert await model.text("get_file", handle="a", path="numbers") == result["stdout"]
+
+    converse(talk, SANDBOX_MAX_OUTPUT="10")
+
+
 def test_handles_have_a_cap():
     async def talk(model):
         await model.run("", handle="a", language="bash")
@@ -161,14 +172,14 @@ def test_only_the_operator_grants_a_network(mode):
 
 def test_the_model_cannot_pass_the_limits(tmp_path):
     async def talk(model):
-        assert "at most 5" in await model.error("execute_code", code="", timeout=6)
+        assert "at most 90" in await model.error("execute_code", code="", timeout=91)
         assert "timeout" in await model.error("execute_code", code="", timeout=0)
         assert "network" in await model.error("execute_code", code="", libraries=["not-here"])
         await model.error("put_file", handle="a", path="../outside", content="", language="bash")
         await model.error("get_file", handle="a", path=str(tmp_path / "canary"))
 
     (tmp_path / "canary").touch()
-    converse(talk, SANDBOX_MAX_TIMEOUT="5")
+    converse(talk, SANDBOX_MAX_TIMEOUT="90")
 
 
 @pytest.mark.parametrize(
@@ -179,6 +190,8 @@ def test_the_model_cannot_pass_the_limits(tmp_path):
         ({"SANDBOX_NETWORK_MODE": "bridge"}, "SANDBOX_NETWORK_MODE"),
         ({"SANDBOX_SECURITY_OPT": "apparmor=mine"}, "SANDBOX_SECURITY_OPT"),
         ({"SANDBOX_READ_ONLY": "perhaps"}, "SANDBOX_READ_ONLY"),
+        ({"SANDBOX_MAX_HANDLES": "0.5"}, "SANDBOX_MAX_HANDLES"),
+        ({"BACKEND": "bubblewrap", "PATH": "/absent"}, "bwrap"),
         ({"SANDBOX_CPUS": "-1"}, "SANDBOX_CPUS"),
         ({"SANDBOX_MEMORY": "1g", "SANDBOX_MEM_LIMIT": "2g"}, "SANDBOX_MEM_LIMIT"),
     ],

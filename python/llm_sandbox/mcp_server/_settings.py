@@ -20,6 +20,7 @@ class Settings:
 
     keywords: Mapping[str, Any]
     max_timeout: float
+    max_output: int
     max_handles: int
     handle_timeout: float
 
@@ -52,6 +53,12 @@ class _Variables:
             raise ValueError(f"{' or '.join(names)} must be a positive number, not {text!r}")
         return float(text) if text else None
 
+    def count(self, name: str, default: int) -> int:
+        number = self.number(name) or default
+        if number != int(number):
+            raise ValueError(f"{name} must be a whole number, not {number}")
+        return int(number)
+
 
 def read_settings(environment: Mapping[str, str]) -> Settings:
     """Raise `ValueError` for a variable that is malformed or that the backend cannot honour."""
@@ -72,7 +79,8 @@ def read_settings(environment: Mapping[str, str]) -> Settings:
     return Settings(
         keywords,
         max_timeout=variables.number("SANDBOX_MAX_TIMEOUT") or 300,
-        max_handles=int(variables.number("SANDBOX_MAX_HANDLES") or 8),
+        max_output=variables.count("SANDBOX_MAX_OUTPUT", 32_000),
+        max_handles=variables.count("SANDBOX_MAX_HANDLES", 8),
         handle_timeout=variables.number("SANDBOX_HANDLE_TIMEOUT") or 1800,
     )
 

@@ -20,6 +20,7 @@ Handle = Annotated[str, Field(min_length=1, max_length=64)]
 Encoding = Literal["text", "base64"]
 
 _DEFAULT_TIMEOUT = 30
+_MAX_FILES_LISTED = 200
 _INSTALLERS = {
     SupportedLanguage.PYTHON: "pip",
     SupportedLanguage.JAVASCRIPT: "npm",
@@ -55,7 +56,16 @@ def _details(language: SupportedLanguage) -> dict[str, object]:
     }
 
 
-def _content(result: ConsoleOutput, **more: object) -> list[ImageContent | TextContent]:
+def _shortened(text: str, limit: int) -> str:
+    """Keep the start and the end: one stray print must not fill the model's context."""
+    excess = len(text) - limit
+    if excess <= 0:
+        return text
+    head = limit // 2
+    return f"{text[:head]}\n[{excess} characters left out]\n{text[head + excess :]}"
+
+
+def _content(result: ConsoleOutput, limit: int, **more: object) -> list[ImageContent | TextContent]:
     plots = getattr(result, "plots", ())
     images = [
         ImageContent(data=plot.content_base64, mime_type=f"image/{plot.format}")
@@ -63,6 +73,11 @@ def _content(result: ConsoleOutput, **more: object) -> list[ImageContent | TextC
         if plot.format in (FileType.PNG, FileType.JPEG)
     ]
     report = json.loads(result.to_json()) | more
+    report.update({name: _shortened(report[name], limit) for name in ("stdout", "stderr")})
+    if len(files := report["files"]) > _MAX_FILES_LISTED:
+        report.update(
+            files=files[:_MAX_FILES_LISTED], files_left_out=len(files) - _MAX_FILES_LISTED
+        )
     if len(images) < len(plots):
         report["plots_not_shown"] = f"{len(plots) - len(images)}: only PNG and JPEG are shown"
     # A file name that is not UTF-8 cannot go into the protocol's text as it is.
@@ -75,6 +90,7 @@ class Tools:
 
     def __init__(self, settings: Settings, sandboxes: Sandboxes) -> None:
         self._max_timeout = settings.max_timeout
+        self._max_output = settings.max_output
         self._sandboxes = sandboxes
 
     async def execute_code(
@@ -104,13 +120,15 @@ class Tools:
             sandbox = self._sandboxes.kept(handle, chosen)
         with _explained():
             async with sandbox as session:
+                if libraries:
+                    await session.install(libraries, timeout=self._max_timeout)
                 try:
-                    result = await session.run(code, libraries, timeout, clear_plots=True)
+                    result = await session.run(code, timeout=timeout, clear_plots=True)
                 except SandboxTimeoutError as error:
                     if error.result is None:
                         raise
                     result = error.result
-        return _content(result, **more)
+        return _content(result, self._max_output, **more)
 
     async def put_file(
         self,
@@ -144,7 +162,7 @@ class Tools:
         if encoding == "base64":
             return base64.b64encode(data).decode()
         try:
-            return data.decode()
+            return _shortened(data.decode(), self._max_output)
         except UnicodeDecodeError:
             raise ToolError(f'{path} is not UTF-8 text; ask for encoding="base64"') from None
 

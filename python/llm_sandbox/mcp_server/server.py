@@ -48,7 +48,11 @@ def main() -> None:
         sys.exit("llm-sandbox-mcp: the MCP SDK is missing: pip install 'llm-sandbox-c[mcp]'")
     try:
         settings = read_settings(os.environ)
-        SandboxSession(**settings.keywords)  # refuses what the backend cannot honour
+        trial = SandboxSession(**settings.keywords)  # refuses what the backend cannot honour
+        # Opening shows whether this host can enforce it. A container may need a long pull first.
+        if "sandbox_config" in settings.keywords:
+            trial.open()
+            trial.close()
     except (SandboxError, ValueError) as error:
         sys.exit(f"llm-sandbox-mcp: {error}")
     asyncio.run(_serve(settings))
