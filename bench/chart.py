@@ -23,7 +23,7 @@ PANELS = (
     ("One-line print, ms", "calls", "warm_call_ms"),
     ("Open with full set-up + run + close, ms", "setup", "total_ms"),
     ("JSON task, ms", "json", "call_ms"),
-    ("Calls a second at 16 workers (more is better)", "workers", "16_at_once_per_s"),
+    ("Calls a second, 16 workers (more is better)", "workers", "16_at_once_per_s"),
     ("pandas task, ms (native preloads it)", "pandas", "call_ms"),
     ("Copy 16 MiB in, ms (bare is cp)", "copy", "16_mib_in_ms"),
 )
@@ -60,7 +60,7 @@ def draw(runs: Sequence[Run], path: Path) -> bool:
     rows = [panels[start : start + 2] for start in range(0, len(panels), 2)]
     heights = [0.22 * max(len(bars) for _, bars in row) + 0.6 for row in rows]
     with matplotlib.rc_context({"font.size": 9, "svg.fonttype": "none", "svg.hashsalt": "bench"}):
-        figure = Figure(figsize=(10, sum(heights) + 0.7), layout="constrained")
+        figure = Figure(figsize=(11, sum(heights) + 0.7), layout="constrained")
         grid = figure.add_gridspec(len(rows), 2, height_ratios=heights)
         for index, (title, bars) in enumerate(panels):
             draw_panel(figure.add_subplot(grid[divmod(index, 2)]), title, bars)
