@@ -25,7 +25,7 @@ PANELS = (
     ("JSON task, ms", "json", "call_ms"),
     ("Calls a second, 16 workers (more is better)", "workers", "16_at_once_per_s"),
     ("pandas task, ms (native preloads it)", "pandas", "call_ms"),
-    ("Copy 16 MiB in, ms (bare is cp)", "copy", "16_mib_in_ms"),
+    ("Copy 16 MiB in, ms (baselines are cp)", "copy", "16_mib_in_ms"),
 )
 
 

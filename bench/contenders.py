@@ -16,6 +16,8 @@ class Contender:
     # What pip installs into a peer's own environment.
     requirement: str = ""
     warm: bool = True
+    # Where a baseline's workspace lies, if not under TMPDIR.
+    storage: str = ""
 
     @property
     def in_container(self) -> bool:
@@ -34,6 +36,7 @@ CONTENDERS = {
         Contender("docker", "ours", "session", "docker"),
         Contender("podman", "ours", "session", "podman"),
         Contender("bare", "baseline", "host"),
+        Contender("bare-tmpfs", "baseline", "host", storage="/dev/shm"),
         Contender("plain-bwrap", "baseline", "host", "bubblewrap"),
         Contender("llm-sandbox-bubblewrap", "peer", "session", "bubblewrap", LLM_SANDBOX),
         Contender("llm-sandbox-nsjail", "peer", "session", "nsjail", LLM_SANDBOX),

@@ -24,6 +24,9 @@ ANSWER_SECONDS = 300
 EXIT_SECONDS = 60
 # A contender that fails this often in one profile sits out the rest of it.
 MAX_FAILURES = 3
+# The kernel tears namespaces down after a close returns. That is not the next contender's cost.
+PAUSE_SHARE = 0.05
+MAX_PAUSE_SECONDS = 0.2
 
 
 class SampleError(Exception):
@@ -40,21 +43,33 @@ class Worker:
         elif search := os.environ.get("PYTHONPATH"):
             environment["PYTHONPATH"] = ":".join(map(os.path.abspath, search.split(":")))
         told = json.dumps(dataclasses.asdict(settings))
+        self.argv = [python, "-m", "bench.worker", contender.name, told]
+        self.environment = environment
+        try:
+            self._start()
+        except SampleError as error:
+            raise UnavailableError(str(error)) from None
+
+    def _start(self) -> None:
         self.process = subprocess.Popen(
-            [python, "-m", "bench.worker", contender.name, told],
+            self.argv,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             cwd=ROOT,
-            env=environment,
+            env=self.environment,
             bufsize=0,
         )
         try:
             self._receive()
-        except SampleError as error:
+        except SampleError:
             self.close()
-            raise UnavailableError(str(error)) from None
+            raise
 
     def measure(self, profile: str) -> list[Sample]:
+        # A crash or a hang costs its own round, and not the rest of the run.
+        if self.process.poll() is not None:
+            self.close()
+            self._start()
         assert self.process.stdin
         try:
             self.process.stdin.write(f"{profile}\n".encode())
@@ -68,6 +83,7 @@ class Worker:
         while not line.endswith(b"\n"):
             if not select.select([self.process.stdout], [], [], ANSWER_SECONDS)[0]:
                 self.process.kill()
+                self.process.wait()
                 raise SampleError(f"no answer in {ANSWER_SECONDS} s")
             if not (part := self.process.stdout.read(1 << 20)):
                 raise SampleError(f"the worker ended with status {self.process.wait()}")
@@ -78,9 +94,11 @@ class Worker:
         return list(answer["samples"])
 
     def close(self) -> None:
+        assert self.process.stdin
         with self.process:
+            self.process.stdin.close()
             try:
-                self.process.communicate(timeout=EXIT_SECONDS)
+                self.process.wait(EXIT_SECONDS)
             except subprocess.TimeoutExpired:
                 self.process.kill()
 
@@ -104,10 +122,12 @@ def run_profile(run: Run, profile: Profile, workers: dict[str, Worker], rounds: 
     for name in schedule(profile, names, rounds, run.seed):
         outcome = run.outcome(profile.name, name)
         if len(outcome.failures) < MAX_FAILURES:
+            turn_started = time.monotonic()
             try:
                 outcome.samples.extend(workers[name].measure(profile.name))
             except SampleError as error:
                 outcome.failures.append(str(error))
+            time.sleep(min(PAUSE_SHARE * (time.monotonic() - turn_started), MAX_PAUSE_SECONDS))
     run.seconds[profile.name] = round(time.monotonic() - started, 1)
     print(f"{run.seconds[profile.name]} s", file=sys.stderr)
 

@@ -103,9 +103,9 @@ TARGETS = (
     ),
     *(
         versus(
-            f"`native` 16 MiB copy {way} / `cp`",
+            f"`native` 16 MiB copy {way} / `cp`, both with a workspace in memory",
             Series("copy", "native", f"16_mib_{way}_ms"),
-            "bare",
+            "bare-tmpfs",
             "≤",
             1.5,
         )

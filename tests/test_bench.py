@@ -5,6 +5,7 @@ import http.server
 import json
 import random
 import shutil
+import signal
 import subprocess
 import sys
 import threading
@@ -20,7 +21,7 @@ from bench import docs, report, results, runner, stats
 from bench.contenders import CONTENDERS
 from bench.drivers.base import WrongResultError
 from bench.drivers.host import Directory, HostDriver
-from bench.profiles import PROFILES, calls, copies, http_load, serving
+from bench.profiles import PROFILES, calls, copies, http_load, load, serving
 from bench.results import Outcome, Run
 from bench.settings import Settings
 from bench.targets import TARGETS, judge
@@ -70,7 +71,7 @@ def host_driver(scratch, name="bare", python=sys.executable):
 def test_quick_run_measures_every_profile_and_feeds_every_target(tmp_path):
     require_program("bwrap")
     require_program("g++")
-    names = ["native", "native-cold", "bubblewrap", "bare", "plain-bwrap"]
+    names = ["native", "native-cold", "bubblewrap", "bare", "bare-tmpfs", "plain-bwrap"]
     names += ["nsjail"] if shutil.which("nsjail") else []
     run = quick_run(tmp_path, "--contenders", ",".join(names))
 
@@ -101,7 +102,7 @@ def test_quick_run_in_containers(container_backend, tmp_path):
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("peer", ["llm-sandbox-bubblewrap", "sandlock"])
 def test_quick_run_of_a_peer(peer, tmp_path):
-    argv = [sys.executable, "-m", "bench", "--quick", "--output", tmp_path, "--cache", tmp_path]
+    argv = [sys.executable, "-m", "bench", "--quick", "--output", tmp_path]
     argv += ["--contenders", peer, "--profiles", "calls,json,copy,import"]
     subprocess.run(argv, cwd=ROOT, env=caller_environment(), capture_output=True)
     (run,) = results.load(tmp_path / "results.json")
@@ -156,6 +157,22 @@ def test_failing_contender_is_recorded_and_then_left_out():
     runner.run_profile(run, PROFILES["calls"], {"native": Failing()}, 10)
     assert run.outcome("calls", "native") == Outcome([], ["no luck"] * 3)
     assert "| calls | `native` | 3 | no luck |" in report.markdown([run])
+
+
+def test_hang_costs_one_round_and_the_worker_is_replaced(tmp_path, monkeypatch):
+    worker = runner.Worker(CONTENDERS["bare"], host_driver(tmp_path).settings, None)
+    with contextlib.closing(worker):
+        worker.process.send_signal(signal.SIGSTOP)
+        with monkeypatch.context() as patch, pytest.raises(runner.SampleError, match="no answer"):
+            patch.setattr(runner, "ANSWER_SECONDS", 0.1)
+            worker.measure("calls")
+        (sample,) = worker.measure("calls")
+    assert len(sample["warm_call_ms"]) == 2
+
+
+def test_each_worker_of_a_batch_makes_its_least_number_of_calls(tmp_path):
+    with load.warmed(host_driver(tmp_path), 2) as sandboxes:
+        assert len(load.closed_loop(sandboxes, 0, min_calls=3).latencies_ms) == 6
 
 
 @contextlib.contextmanager

@@ -39,8 +39,8 @@ def launch(argv: Sequence[str | Path], cwd: Path, stdin: str = "") -> str:
 class Directory(Sandbox):
     """A workspace on the host. The program is written there before the timer starts."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.path = Path(tempfile.mkdtemp(dir=settings.scratch))
+    def __init__(self, settings: Settings, storage: str = "") -> None:
+        self.path = Path(tempfile.mkdtemp(dir=storage or settings.scratch))
         self.argv = [settings.python, PROGRAM]
 
     def prepare(self, code: str) -> Callable[[], str]:
@@ -84,7 +84,7 @@ class HostDriver(Driver):
     def open(
         self, *, full_setup: bool = False, preload: Sequence[str] = (), lang: str = "python"
     ) -> Sandbox:
-        directory = Directory(self.settings)
+        directory = Directory(self.settings, self.contender.storage)
         if self.contender.backend == "bubblewrap":
             directory.argv[:0] = bwrap_arguments(self.settings, directory.path)
         return directory

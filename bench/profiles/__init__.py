@@ -21,7 +21,7 @@ class Profile:
     fewer_rounds: Mapping[str, int] = field(default_factory=dict)
 
 
-ALL = tuple(CONTENDERS)
+ALL = tuple(name for name in CONTENDERS if name != "bare-tmpfs")
 LOCAL = tuple(name for name in ALL if not CONTENDERS[name].in_container)
 OURS = ("native", "bubblewrap", "nsjail")
 LOCAL_PEERS = ("llm-sandbox-bubblewrap", "llm-sandbox-nsjail")
@@ -74,9 +74,9 @@ PROFILES = {
         ),
         Profile(
             "copy",
-            "A file into the sandbox and out again; `bare` is `cp`",
+            "A file into the sandbox and out again; `bare` and `bare-tmpfs` are `cp`",
             copies.usual,
-            (*OURS, *LOCAL_PEERS, *CONTAINERS, "bare"),
+            (*OURS, *LOCAL_PEERS, *CONTAINERS, "bare", "bare-tmpfs"),
             10,
             dict.fromkeys(CONTAINERS, 3),
         ),

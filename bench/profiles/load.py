@@ -12,6 +12,8 @@ from .memory import kib_field
 from .timing import Sample, check_print, time_print
 
 QUICK_SECONDS = 0.05
+# With fewer, a slow contender's batch would be mostly its start and its end.
+MIN_CALLS = 5
 WINDOWS = 20
 
 
@@ -26,8 +28,8 @@ class Batch:
         return len(self.ends) / max(self.ends)
 
 
-def closed_loop(sandboxes: Sequence[Sandbox], seconds: float) -> Batch:
-    """Start calls for `seconds`. The batch lasts until the last of them has returned."""
+def closed_loop(sandboxes: Sequence[Sandbox], seconds: float, min_calls: int = 1) -> Batch:
+    """Each worker calls for `seconds` and `min_calls` times. The last return ends the batch."""
     starts: list[float] = []
     barrier = threading.Barrier(len(sandboxes), lambda: starts.append(time.perf_counter()))
     sample: Sample = {"call_ms": []}
@@ -35,8 +37,9 @@ def closed_loop(sandboxes: Sequence[Sandbox], seconds: float) -> Batch:
 
     def work(sandbox: Sandbox) -> None:
         barrier.wait()
-        elapsed = 0.0
-        while elapsed < seconds:
+        elapsed, calls = 0.0, 0
+        while elapsed < seconds or calls < min_calls:
+            calls += 1
             time_print(sandbox, sample, "call_ms")
             elapsed = time.perf_counter() - starts[0]
             ends.append(elapsed)
@@ -61,7 +64,9 @@ def rates(driver: Driver, counts: Sequence[int], seconds: float) -> Sample:
     actual = [driver.size(count, quick=min(count, 3)) for count in counts]
     with warmed(driver, max(actual)) as sandboxes:
         for count, used in zip(counts, actual, strict=True):
-            batch = closed_loop(sandboxes[:used], driver.size(seconds, quick=QUICK_SECONDS))
+            batch = closed_loop(
+                sandboxes[:used], *driver.size((seconds, MIN_CALLS), quick=(QUICK_SECONDS, 1))
+            )
             sample[f"{count}_at_once_per_s"] = [batch.rate]
     return {**sample, f"call_with_{count}_at_once_ms": batch.latencies_ms}
 
