@@ -162,7 +162,8 @@ def test_java_classes_may_have_any_name(speaking):
         f"package a.b;\nimport java.util.*;\npublic enum Kind {{ X; {main} }}",
         f"public class Solution {{ Object o = Solution.class; char c = '}}'; }}"
         f" class Run {{ {main} }}",
-        f"class Outer {{ public static class Inner {{ {main} }} }}",
+        f"class Util {{ static void main(int a) {{}} void main() {{}} }}"
+        f" class Outer {{ public static class Inner {{ {main} }} }}",
     ]:
         assert output_of(session.run(code)) == "ok"
 
@@ -186,6 +187,7 @@ def test_javascript_may_import_or_require(speaking):
     for code in [
         "import a from './a.mjs'; console.log(await a)",
         "import {\n EOL } from 'os'\nconsole.log(require('./b.cjs'))",
+        "import 'os'; if (require.main === module) console.log(+(__dirname === '/sandbox'))",
         "console.log(+import.meta.url.startsWith('file:'))",
         "// import a from 'b'\nx = `\nexport default`; console.log(+(require.main === module))",
         "(async () => console.log((await import('./a.mjs')).default))(); __dirname",
@@ -263,6 +265,15 @@ def test_a_changed_workspace_file_is_compiled_again(speaking, lang, keywords, na
     for number in (3, 4):
         session.write_file(name, helper % number)
         assert session.run(code).exit_code == number
+
+
+def test_a_renamed_directory_is_compiled_again(speaking):
+    session = speaking("c")
+    session.execute_command("mkdir a b; echo 3 > a/n; echo 4 > b/n; touch a/n b/n")
+    code = 'int main(void) { return\n#include "a/n"\n; }'
+    assert session.run(code).exit_code == 3
+    session.execute_command("mv a c; mv b a; mv c b")
+    assert session.run(code).exit_code == 4
 
 
 def test_go_keeps_its_cache_and_sees_the_workspace(speaking):

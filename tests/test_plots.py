@@ -11,6 +11,7 @@ import pytest
 from llm_sandbox import (
     ArtifactSandboxSession,
     FileType,
+    InteractiveSandboxSession,
     LanguageNotSupportPlotError,
     ResourceError,
 )
@@ -111,6 +112,26 @@ def test_a_plot_over_the_limit_is_an_error_that_the_session_survives(drawing):
     with pytest.raises(ResourceError, match="max_artifact_bytes"):
         session.run(PYPLOT + "plt.plot([1]); plt.show()")
     assert session.run("print(1)").plots == []
+
+
+def test_a_cancelled_call_has_its_own_plots_and_files(drawing):
+    session = drawing()
+    code = PYPLOT + "plt.plot([1]); plt.savefig('a.png'); print(1); import time; time.sleep(50)"
+    result = session.run(code, on_stdout=lambda _: session.cancel())
+    assert (result.termination, len(result.plots), result.files) == ("cancelled", 1, ["a.png"])
+    assert plots_of(session, "") == []
+
+
+def test_a_later_cell_can_show_a_figure_again(open_session):
+    require_module("matplotlib")
+    session = open_session("native", InteractiveSandboxSession, enable_plotting=True)
+    cells = [
+        PYPLOT + "fig, ax = plt.subplots(); ax.plot([1, 9]); fig.savefig('a.png')",
+        "x = 1",
+        "ax.grid(); fig.savefig('a.png')",
+        "ax.set_yscale('log'); fig.savefig('a.png'); ax.set_ylim(1, 5); fig.savefig('b.png')",
+    ]
+    assert [len(session.run(cell).plots) for cell in cells] == [1, 1, 2, 4]
 
 
 def test_seaborn(drawing):

@@ -18,8 +18,17 @@ if (directories.length > 0) {
   }
 }
 
-// Generated code often mixes the two.
-if (/^sandbox-main\b.*\.m?js$/.test(path.basename(process.argv[1] || ""))) {
-  const value = Module.createRequire(process.argv[1]);
-  Object.defineProperty(globalThis, "require", { value, writable: true, configurable: true });
+// Generated code often mixes the two. In a module `require.main` is undefined, so this `module`
+// makes `require.main === module` true without looking like CommonJS to a library.
+const main = process.argv[1] || "";
+if (/^sandbox-main\b.*\.m?js$/.test(path.basename(main))) {
+  const names = {
+    require: Module.createRequire(main),
+    module: undefined,
+    __filename: main,
+    __dirname: path.dirname(main),
+  };
+  for (const [name, value] of Object.entries(names)) {
+    Object.defineProperty(globalThis, name, { value, writable: true, configurable: true });
+  }
 }

@@ -42,6 +42,8 @@ def drawing_of(figure: Any) -> tuple[list[Any], list[str]]:
         for group in ("lines", "collections", "patches", "images", "texts", "tables"):
             marks.extend(getattr(axes, group))
         words += [axes.get_title(), axes.get_xlabel(), axes.get_ylabel()]
+        words += [axes.get_xscale(), axes.get_yscale(), str(axes.viewLim.bounds)]
+        marks.extend(filter(None, [axes.get_legend()]))
     return [weakref.ref(mark) for mark in marks], words
 
 
@@ -59,7 +61,7 @@ class Capture:
         }
         self.captured: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
         self.last_shown: Any = None
-        self.plotly_captured: set[tuple[int, int]] = set()
+        self.plotly_captured: dict[tuple[int, int], str] = {}
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         if name not in self.patches:
@@ -88,7 +90,9 @@ class Capture:
 
     def add_figure(self, figure: Any, saved: Any = None, **options: Any) -> str | None:
         drawing = drawing_of(figure)
-        if self.captured.get(figure, (None,))[0] == drawing:
+        known, earlier = self.captured.get(figure, (None, ""))
+        # The file is gone once a call has returned it, and a later call may ask again.
+        if known == drawing and os.path.exists(earlier):
             return None
         dpi = options.get("dpi") or sys.modules["matplotlib"].rcParams["savefig.dpi"]
         dpi = figure.dpi if dpi == "figure" else dpi
@@ -133,7 +137,9 @@ class Capture:
         def show(*_args: Any, block: bool | None = None, **_options: Any) -> None:
             managers = pyplot._pylab_helpers.Gcf.get_all_fig_managers()
             for manager in sorted(managers, key=lambda manager: manager.num):
-                self.show_figure(manager.canvas.figure)
+                figure = manager.canvas.figure
+                if self.captured.get(figure, (None,))[0] != drawing_of(figure):
+                    self.show_figure(figure)
             # As when the windows are closed: the next plot starts a new figure.
             if managers and block is not False:
                 self.last_shown = pyplot.gcf()
@@ -152,14 +158,13 @@ class Capture:
     def add_plotly(self, figure: Any, saved: tuple[bytes, str] | None = None) -> None:
         plotly_io = sys.modules["plotly.io"]
         key = id(figure), hash(plotly_io.to_json(figure, validate=False))
-        if key in self.plotly_captured:
+        if os.path.exists(self.plotly_captured.get(key, "")):
             return
-        self.plotly_captured.add(key)
         if not saved:
             # The library itself is some 5 MB, which no figure should carry.
             page = plotly_io.to_html(figure, include_plotlyjs="cdn", validate=False)
             saved = page.encode(), "html"
-        self.store(*saved)
+        self.plotly_captured[key] = self.store(*saved)
 
     def patch_plotly_show(self, module: Any) -> None:
         @functools.wraps(module.show)

@@ -4,6 +4,7 @@
 #include "language/regex.h"
 #include "language/syntax.h"
 
+#include <limits.h>
 #include <string.h>
 
 enum {
@@ -15,6 +16,7 @@ enum {
 
 /* Each match is told by its first letter, and ends in the name that it declares. */
 static const char tokens[] = "[{};]|(?<![.$])\\b(?:public\\b|void\\s++main\\s*+\\("
+			     "(?:\\s*+\\)|[^,()]*?\\bString\\b[^,()]*?[\\[.])"
 			     "|(?:class|interface|enum)\\s++" NAME "++"
 			     "|record\\s++" NAME "++(?=\\s*+[(<])"
 			     "|package\\s++(?:" NAME "|\\.)++)";
@@ -28,6 +30,7 @@ struct reader {
 	const char *declared; /* the type whose body comes next */
 	bool is_public;
 	const char *first_type, *public_type, *main_type;
+	int main_rank;
 };
 
 static const char *last_word(struct arena *arena, const char *token, size_t size)
@@ -63,16 +66,21 @@ static void declare(struct reader *reader, const char *name)
 	reader->is_public = false;
 }
 
-static void note_main(struct reader *reader)
+/* Of several, the best takes arguments, is in the public type, and is not nested. */
+static void note_main(struct reader *reader, bool takes_arguments)
 {
 	const char *type = open_type(reader);
+	int rank =
+		1 + 4 * takes_arguments + 2 * (type == reader->public_type) + (reader->depth == 1);
 
 	/* Outside every type: a compact source, whose class is named after its file. */
-	if (reader->depth == 0)
+	if (reader->depth == 0) {
 		reader->public_type = reader->main_type = "Main";
-	else if (type && (!reader->main_type || type == reader->public_type ||
-	                  (reader->depth == 1 && strchr(reader->main_type, '$'))))
+		reader->main_rank = INT_MAX;
+	} else if (type && rank > reader->main_rank) {
 		reader->main_type = type;
+		reader->main_rank = rank;
+	}
 }
 
 static void take_token(struct reader *reader, const char *token, size_t size)
@@ -91,7 +99,7 @@ static void take_token(struct reader *reader, const char *token, size_t size)
 		reader->is_public &= reader->depth > 0;
 		break;
 	case 'v':
-		note_main(reader);
+		note_main(reader, token[size - 1] != ')');
 		break;
 	case 'p':
 		if (token[1] == 'a')

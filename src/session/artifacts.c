@@ -193,8 +193,8 @@ static int report_changes(sbx_call *call)
 
 int artifacts_collect(sbx_call *call)
 {
-	if (call->result->outcome.termination == SBX_TERMINATION_CANCELLED)
-		return 0;
+	/* A cancellation has done its work, and what the command left is still this call's. */
+	call->cancelled = false;
 	if (!call->session->config->artifacts)
 		return find_plots(call);
 	return files_survey(call, call->sandbox->plan.places[PLACE_WORK], report_changes);

@@ -2,6 +2,7 @@
 #include "session/call.h"
 
 #include "base/clock.h"
+#include "base/path.h"
 #include "base/quantity.h"
 
 #include <string.h>
@@ -137,6 +138,19 @@ static bool is_input(const struct entry *entry, const char *const *suffixes)
 	return entry->kind == FILE_LINK;
 }
 
+/* Renaming a directory changes its own time only. What it holds follows it in a listing. */
+static bool holds_input(const sbx_call *call, const struct entry *dir)
+{
+	const struct entry *end = call->entries + call->entry_count;
+
+	if (dir->kind != FILE_DIRECTORY || !*dir->path)
+		return false;
+	for (const struct entry *at = dir + 1; at < end && path_below(dir->path, at->path); at++)
+		if (is_input(at, call->program.inputs))
+			return true;
+	return false;
+}
+
 static int survey_inputs(sbx_call *call);
 
 /* A sum, so that the order of the listing does not matter. */
@@ -146,7 +160,7 @@ static int hash_inputs(sbx_call *call)
 		const struct entry *entry = &call->entries[i];
 		uint64_t hash = entry->changed_ns;
 
-		if (!is_input(entry, call->program.inputs))
+		if (!is_input(entry, call->program.inputs) && !holds_input(call, entry))
 			continue;
 		for (const char *at = entry->path; *at; at++)
 			hash = (hash ^ (unsigned char)*at) * FNV_PRIME;
