@@ -262,6 +262,35 @@ def test_the_deadline_holds_without_the_kernel_and_the_loss_is_told(backend, ope
     assert value(session, "'x' in globals()") == "False"
 
 
+def test_a_thread_that_holds_the_interpreter_between_cells_is_rolled_back(plain):
+    plain.run(
+        "import ctypes, os, threading, time; x = 1\n"
+        "def hold():\n"
+        "    while not os.path.exists('go'): time.sleep(0.01)\n"
+        "    ctypes.PyDLL(None).system(b': > held; sleep 60')\n"
+        "threading.Thread(target=hold).start()"
+    )
+    plain.run("pass")
+    output_of(plain.execute_command("sleep 0.5; : > go; until [ -e held ]; do sleep 0.05; done"))
+    assert timed_out(plain, "x = 2").rolled_back
+    assert value(plain, "x") == "1"
+
+
+@pytest.mark.parametrize(
+    "harm",
+    [
+        "mock.patch('builtins.open', mock.mock_open(read_data='a')).start()",
+        "os.listdir = lambda path='.': list('abcdefg'); os.fork = os.getpid = None",
+        "sys.stdout.close(); sys.stderr.close()",
+    ],
+)
+def test_a_cell_that_patches_the_interpreter_does_not_break_the_next(plain, harm):
+    plain.run("import os, sys; from unittest import mock; x = 1")
+    output_of(plain.run(harm + ";"))
+    assert plain.run("x = 2" + CRASH).rolled_back
+    assert value(plain, "x") == "1"
+
+
 def test_the_standby_is_not_felt(plain):
     plain.run(
         "import fcntl, os, socket, subprocess\n"

@@ -88,16 +88,27 @@ class Warden:
             self.running = True
             send(self.link, RUN, fds=fds)
             close_all(fds)
-        elif not self.running:
-            return
-        elif unstarted := receive(self.worker_end):
-            close_all(unstarted[2])
-            self.report(FINISHED, 128 + signal.SIGINT)
-        elif kind == INTERRUPT:
-            signal_group(self.worker, signal.SIGINT)
-        elif kind == KILL:
+        elif self.running and kind == INTERRUPT:
+            self.interrupt()
+        elif self.running and kind == KILL:
+            self.withdraw_cell()
             self.killed = True
             signal_group(self.worker, signal.SIGKILL)
+
+    def withdraw_cell(self) -> bool:
+        """False if the worker has taken it."""
+        untaken = receive(self.worker_end)
+        if untaken:
+            close_all(untaken[2])
+        return untaken is not None
+
+    def interrupt(self) -> None:
+        """A worker that has not taken the cell may be stuck, so it must answer an empty one."""
+        if self.withdraw_cell():
+            with open(os.devnull, "rb") as empty:
+                send(self.link, RUN, fds=[empty.fileno()])
+        else:
+            signal_group(self.worker, signal.SIGINT)
 
     def report(self, kind: int, value: int) -> None:
         if self.running:

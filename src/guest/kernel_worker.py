@@ -11,10 +11,12 @@ from __future__ import annotations
 
 import _signal as signal  # type: ignore[import-not-found]
 import array
+import builtins
 import contextlib
 import errno
 import fcntl
 import importlib
+import io
 import mmap
 import os
 import select
@@ -22,6 +24,7 @@ import socket
 import stat
 import struct
 import sys
+import types
 import warnings
 
 TYPE_CHECKING = False
@@ -35,6 +38,11 @@ if TYPE_CHECKING:
 
         def recover(self) -> None:
             """Replaces what did not come through the fork."""
+
+else:
+    # Copies, because what a cell does with mock.patch would be in the standby as well.
+    __builtins__ = dict(vars(builtins))
+    os = types.SimpleNamespace(**vars(os))
 
 
 FINISHED, STANDBY = b"FS"
@@ -107,6 +115,14 @@ def renew_stdin() -> TextIO:
     return sys.stdin
 
 
+def renew_closed_output() -> None:
+    for fd, name in ((1, "stdout"), (2, "stderr")):
+        if getattr(getattr(sys, name, None), "closed", False) is True:
+            raw = open(fd, "wb", buffering=0, closefd=False)  # noqa: SIM115
+            stream = io.TextIOWrapper(raw, "utf-8", "backslashreplace", write_through=True)
+            setattr(sys, name, stream)
+
+
 def find_shortage() -> bytes:
     """What the worker would lack to fork a standby and take the next cell, if anything."""
     fds = []
@@ -163,6 +179,7 @@ class Worker:
             replace_descriptor(0, input_fd)
         if input_fd is not None or sys.stdin is not self.stdin or self.stdin.closed:
             self.stdin = renew_stdin()
+        renew_closed_output()
         if "import" in source:
             importlib.invalidate_caches()
         code = self.run_interruptibly(source)
