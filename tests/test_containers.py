@@ -1,5 +1,6 @@
 """What holds for Docker, Podman and Kubernetes alike: a container's life, and attaching to one."""
 
+import base64
 import os
 import signal
 import subprocess
@@ -9,7 +10,14 @@ import uuid
 
 import pytest
 
-from llm_sandbox import ContainerError, MissingDependencyError, SandboxSession
+import package_index
+from llm_sandbox import (
+    ArtifactSandboxSession,
+    CommandFailedError,
+    ContainerError,
+    MissingDependencyError,
+    SandboxSession,
+)
 from rigs import engines, images
 from rigs.engines import client, sandboxes
 from support import (
@@ -90,6 +98,28 @@ def test_an_image_with_its_own_user_and_entry_point_works(container_backend, ope
     command = 'id -u && touch here /tmp/there "$HOME/home" && python -c "print(6 * 7)"'
     assert output_of(session.execute_command(command)) == "1234\n42\n"
     assert not session.execute_command("touch /etc/file").success()
+
+
+def test_packages_are_installed_over_the_images_own(container_backend, open_session):
+    variables = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": "/tmp/wheels"}
+    session = open_session(container_backend, env_vars=variables)
+    name, content = package_index.wheel()
+    session.write_file(f"/tmp/wheels/{name}", content)
+    assert not session.run("import answer").success()
+    code = "import answer, numpy; print(numpy.sqrt(answer.value**2))"
+    assert output_of(session.run(code, libraries=["answer", "numpy"])) == "42.0\n"
+    assert output_of(session.execute_command("answer")) == "42\n"
+    assert session.execute_command("pip uninstall --yes answer").success()
+    assert not session.run("import answer").success()
+    with pytest.raises(CommandFailedError, match="absent"):
+        session.install(["absent"])
+
+
+def test_plots_are_captured(container_backend, open_session):
+    session = open_session(container_backend, ArtifactSandboxSession)
+    result = session.run("import matplotlib.pyplot as plt; plt.plot([1, 2]); plt.show()")
+    (plot,) = result.plots
+    assert base64.b64decode(plot.content_base64).startswith(b"\x89PNG")
 
 
 def test_an_image_without_the_language_fails_and_leaves_nothing(container_backend):

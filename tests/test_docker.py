@@ -310,6 +310,16 @@ def test_an_image_needs_no_shell_or_tools(engine, project):
         assert session.read_file("a/b") == b"copied"
 
 
+def test_an_image_that_is_a_virtual_environment_keeps_its_packages(engine, project):
+    dockerfile = project(
+        "RUN python -m venv --without-pip /opt/app"
+        " && echo 'value = 42' >$(echo /opt/app/lib/python3*/site-packages)/theirs.py",
+        "ENV PATH=/opt/app/bin:$PATH",
+    )
+    with SandboxSession(backend=engine, dockerfile=dockerfile) as session:
+        assert output_of(session.run("import theirs; print(theirs.value)")) == "42\n"
+
+
 def test_a_commit_keeps_files_and_packages_and_the_images_command(engine):
     name = f"localhost/committed:{uuid.uuid4().hex[:8]}"
     client(engine, "tag", images.PYTHON, name)
@@ -321,6 +331,7 @@ def test_a_commit_keeps_files_and_packages_and_the_images_command(engine):
     with SandboxSession(**keywords) as session:
         code = "import kept; print(kept.a, open('note').read())"
         assert output_of(session.run(code)) == "1 kept\n"
+        assert session.execute_command("pip --version").success()
     assert client(engine, "run", "--rm", "--interactive", name, input="print(6 * 7)") == "42"
     assert "secret" not in json.dumps(inspect(engine, name))
     client(engine, "rmi", name)

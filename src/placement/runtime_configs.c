@@ -248,19 +248,17 @@ static bool read_tmpfs(struct reader *reader, json_t *value)
 	return each_pair(reader, value, read_tmpfs_pair);
 }
 
-/* The host's side is None for any port, a port, (address, port), (address,) or a list of these. */
-static bool read_port(struct reader *reader, const char *inside, json_t *host)
+static const char *address_in(json_t *host)
 {
-	const char *address = json_string_value(json_array_get(host, 0));
+	const char *first = json_string_value(json_array_get(host, 0));
 
-	if (address && !strpbrk(address, ".:"))
-		address = NULL;
-	if (json_is_array(host) && !address) {
-		for (size_t i = 0; i < json_array_size(host); i++)
-			if (!read_port(reader, inside, json_array_get(host, i)))
-				return false;
-		return true;
-	}
+	return first && strpbrk(first, ".:") ? first : NULL;
+}
+
+/* The host's side is None for any port, a port, (address, port) or (address,). */
+static bool read_binding(struct reader *reader, const char *inside, json_t *host)
+{
+	const char *address = address_in(host);
 	json_t *number = address ? json_array_get(host, 1) : host;
 	const char *port = !number || json_is_null(number) ? "" : text_of(reader, number);
 
@@ -273,6 +271,16 @@ static bool read_port(struct reader *reader, const char *inside, json_t *host)
 	if (strchr(address, ':'))
 		address = arena_printf(reader->arena, "[%s]", address);
 	return add_flag(reader, arena_printf(reader->arena, "%s:%s:%s", address, port, inside));
+}
+
+static bool read_port(struct reader *reader, const char *inside, json_t *hosts)
+{
+	if (!json_is_array(hosts) || address_in(hosts))
+		return read_binding(reader, inside, hosts);
+	for (size_t i = 0; i < json_array_size(hosts); i++)
+		if (!read_binding(reader, inside, json_array_get(hosts, i)))
+			return false;
+	return true;
 }
 
 static bool read_ports(struct reader *reader, json_t *value)
