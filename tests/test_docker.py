@@ -56,7 +56,6 @@ def test_runtime_configs_reach_the_engine(engine, open_session):
         "security_opt": ["no-new-privileges"],
         "devices": ["/dev/zero:/dev/nothing:r"],
         "tmpfs": {"/scratch": "size=1m"},
-        "runtime": "runc",
         "userns_mode": "host",
         "privileged": False,
         "dns": None,
@@ -83,9 +82,10 @@ def test_runtime_configs_reach_the_engine(engine, open_session):
 
 
 @pytest.mark.backends("docker")
-def test_ports_dns_and_nano_cpus_reach_the_engine(engine, open_session):
+def test_ports_dns_cpus_and_runtime_reach_the_engine(engine, open_session):
     ports = {"80/tcp": 8080, "81": ("127.0.0.1", 8081), "82/udp": [8082, 8083], "83/tcp": None}
     configs = {"ports": ports, "dns": ["127.0.0.9"], "nano_cpus": 500_000_000}
+    configs["runtime"] = "io.containerd.runc.v2"
     session = open_session(engine, runtime_configs=configs)
     host = inspect(engine, session.container.id)["HostConfig"]
     bound = {k: [(b["HostIp"], b["HostPort"]) for b in v] for k, v in host["PortBindings"].items()}
@@ -95,7 +95,7 @@ def test_ports_dns_and_nano_cpus_reach_the_engine(engine, open_session):
         "82/udp": [("", "8082"), ("", "8083")],
         "83/tcp": [("", "")],
     }
-    assert host["NanoCpus"] == 500_000_000
+    assert (host["NanoCpus"], host["Runtime"]) == (500_000_000, "io.containerd.runc.v2")
     assert b"127.0.0.9" in session.read_file("/etc/resolv.conf")
 
 

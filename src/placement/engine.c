@@ -208,11 +208,14 @@ static int create_container(struct engine *engine, sbx_error *err)
 	return engine->options.name ? rename_container(engine, err) : 0;
 }
 
-static bool runs_as_root(const struct engine *engine)
+/* Podman's root directory has mode 555, which stops a root without its capabilities. */
+static bool can_write_anywhere(const struct engine *engine)
 {
 	const char *user = engine->options.user ? engine->options.user : engine->image.user;
 	size_t size = strcspn(user, ":");
 
+	if (engine->options.drops_capabilities)
+		return false;
 	return size == 0 || (size == 1 && user[0] == '0') ||
 	       (size == strlen("root") && strncmp(user, "root", size) == 0);
 }
@@ -226,7 +229,8 @@ static void pack(struct buffer *archive, const struct engine *engine, struct byt
 	archive_add_directory(archive, &AGENT_DIRECTORY[1], 0755);
 	archive_add_file(archive, &AGENT_PATH[1], 0755, agent);
 	/* Root's agent makes its own. A user's name has no number until the container runs. */
-	struct strings paths = runs_as_root(engine) ? (struct strings){0} : own_directories(engine);
+	struct strings paths =
+		can_write_anywhere(engine) ? (struct strings){0} : own_directories(engine);
 	for (size_t i = 0; i < paths.count; i++)
 		archive_add_directory(archive, paths.items[i] + 1, S_ISVTX | 0777);
 }
@@ -244,9 +248,10 @@ static int copy_agent(struct engine *engine, sbx_error *err)
 	archive_finish(&archive);
 	if (archive.failed)
 		return fail_memory(err);
-	AUTO_CLIENT_RUN copy = {.action = "copy the agent into the container",
-	                        .argv = REMOTE_COMMAND(remote, "cp", "-", target),
-	                        .input = {archive.data, archive.size}};
+	AUTO_CLIENT_RUN copy = {
+		.action = "copy the agent into the container",
+		.argv = REMOTE_COMMAND(remote, "cp", "--archive=false", "-", target),
+		.input = {archive.data, archive.size}};
 	return client_execute(&copy, remote, err);
 }
 

@@ -105,6 +105,12 @@ static bool read_read_only(struct reader *reader, json_t *value)
 	return read_switch(reader, value);
 }
 
+static bool read_cap_drop(struct reader *reader, json_t *value)
+{
+	reader->out->drops_capabilities = json_array_size(value) > 0;
+	return read_texts(reader, value);
+}
+
 static bool read_nano_cpus(struct reader *reader, json_t *value)
 {
 	json_int_t nanos = json_integer_value(value);
@@ -353,7 +359,7 @@ static const struct key keys[] = {
 	{"ports", "--publish", read_ports,
          "a mapping such as {\"80/tcp\": 8080} or {\"80/tcp\": (\"127.0.0.1\", 8080)}"},
 	{"cap_add", "--cap-add", read_texts, TEXTS},
-	{"cap_drop", "--cap-drop", read_texts, TEXTS},
+	{"cap_drop", "--cap-drop", read_cap_drop, TEXTS},
 	{"security_opt", "--security-opt", read_security_options, TEXTS},
 	{"privileged", "--privileged", read_switch, SWITCH},
 	{"userns_mode", "--userns", read_text, TEXT},

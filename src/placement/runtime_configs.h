@@ -9,7 +9,7 @@ struct container_options {
 	struct strings mounts; /* the paths inside of volumes and tmpfs */
 	const char *name, *user, *workdir; /* or NULL */
 	const char *seccomp_profile;       /* JSON for the client's standard input, or NULL */
-	bool read_only;
+	bool read_only, drops_capabilities;
 };
 
 /* Also takes in `network`. SBX_EINVAL names the key at fault. */
