@@ -231,6 +231,17 @@ def test_an_engine_that_does_not_answer_points_to_the_native_backend(engine, tmp
         session.open()
 
 
+def test_an_image_that_could_not_be_inspected_is_not_removed(monkeypatch, tmp_path):
+    calls = tmp_path / "calls"
+    script = f"echo $1 >>'{calls}'; [ $1 != image ] || ! echo 'connection reset' >&2"
+    (tmp_path / "docker").write_text(f"#!/bin/sh\n{script}\n")
+    (tmp_path / "docker").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(ContainerError, match="connection reset"):
+        SandboxSession(backend="docker").open()
+    assert calls.read_text().split() == ["image", "version"]
+
+
 def test_closing_reaches_the_engine_that_opened(engine, open_session, monkeypatch, tmp_path):
     session = open_session(engine)
     name = session.container.id
@@ -325,14 +336,17 @@ def test_a_commit_keeps_files_and_packages_and_the_images_command(engine):
     client(engine, "tag", images.PYTHON, name)
     module = "import sysconfig; open(sysconfig.get_path('purelib') + '/kept.py', 'w').write('a=1')"
     keywords = {"backend": engine, "image": name, "env_vars": {"TOKEN": "secret"}}
-    with SandboxSession(**keywords, commit_container=True) as session:
+    with SandboxSession(
+        **keywords, commit_container=True, runtime_configs={"user": 1000}
+    ) as session:
         session.write_file("note", "kept")
         assert session.run(module).success()
     with SandboxSession(**keywords) as session:
         code = "import kept; print(kept.a, open('note').read())"
         assert output_of(session.run(code)) == "1 kept\n"
         assert session.execute_command("pip --version").success()
-    assert client(engine, "run", "--rm", "--interactive", name, input="print(6 * 7)") == "42"
+    whoami = "import os; print(os.getuid())"
+    assert client(engine, "run", "--rm", "--interactive", name, input=whoami) == "0"
     assert "secret" not in json.dumps(inspect(engine, name))
     client(engine, "rmi", name)
 

@@ -340,7 +340,8 @@ static int engine_stop(struct deployment *deployment, bool opened, sbx_error *er
 	if (!engine || !engine->begun)
 		return 0;
 	int committed = opened && deployment->config->commit_container
-	                        ? image_commit(&engine->image, &engine->remote, err)
+	                        ? image_commit(&engine->image, &engine->remote,
+	                                       engine->options.user != NULL, err)
 	                        : 0;
 	int removed = remote_end(&engine->remote, committed < 0 ? NULL : err);
 	return committed < 0 ? committed : removed;

@@ -15,7 +15,7 @@ static const char *list_text(struct arena *arena, const json_t *list)
 	return arena_text(arena, text ? text : "[]");
 }
 
-/* SBX_ENOIMAGE if the engine does not describe it. */
+/* SBX_ENOIMAGE only if the engine says so: an image that is taken for absent is removed later. */
 static int inspect(struct image *image, struct remote *remote, sbx_error *err)
 {
 	AUTO_CLIENT_RUN query = {.action = "inspect the image",
@@ -25,12 +25,15 @@ static int inspect(struct image *image, struct remote *remote, sbx_error *err)
 	const char *architecture;
 	json_t *config = NULL;
 
-	if (code < 0 && code != SBX_ESANDBOX)
-		return code;
+	if (CLIENT_SAID(&query, "no such image", "image not known"))
+		return fail(err, SBX_ENOIMAGE, "%s has no image '%s'", remote->name, image->name);
+	if (code == SBX_ESANDBOX)
+		TRY(image_require_engine(remote, err));
+	TRY(code);
 	if (json_unpack(found, "[{s:s, s?o}]", "Architecture", &architecture, "Config", &config) <
 	    0)
-		return fail(err, SBX_ENOIMAGE, "%s has no image '%s': %s", remote->name,
-		            image->name, buffer_text(&query.said));
+		return fail(err, SBX_ESANDBOX, "%s did not describe the image '%s'", remote->name,
+		            image->name);
 	if (strcmp(architecture, REMOTE_ARCHITECTURE) != 0)
 		return fail(
 			err, SBX_ESANDBOX,
@@ -144,13 +147,13 @@ int image_obtain(struct image *out, struct remote *remote, const struct deployme
 	int code = inspect(out, remote, err);
 	if (code != SBX_ENOIMAGE)
 		return code;
-	TRY(image_require_engine(remote, err));
 	TRY(guard(out, remote, deployment->config, err));
 	TRY(pull(out, remote, err));
 	return inspect(out, remote, err);
 }
 
-int image_commit(const struct image *image, struct remote *remote, sbx_error *err)
+int image_commit(const struct image *image, struct remote *remote, bool user_changed,
+                 sbx_error *err)
 {
 	struct arena *arena = remote->arena;
 	AUTO_CLIENT_RUN commit = {
@@ -158,10 +161,14 @@ int image_commit(const struct image *image, struct remote *remote, sbx_error *er
 		.argv = REMOTE_COMMAND(
 			remote, "commit",
 			arena_printf(arena, "--change=ENTRYPOINT %s", image->entrypoint),
-			arena_printf(arena, "--change=CMD %s", image->cmd),
-			remote->link->container_id, image->name),
+			arena_printf(arena, "--change=CMD %s", image->cmd)),
 		.slow = true,
 	};
 
+	if (user_changed)
+		strings_add(arena, &commit.argv,
+		            arena_printf(arena, "--change=USER %s",
+		                         image->user[0] ? image->user : "0"));
+	STRINGS_ADD(arena, &commit.argv, remote->link->container_id, image->name);
 	return client_execute(&commit, remote, err);
 }

@@ -15,7 +15,8 @@ struct image {
  */
 int image_obtain(struct image *out, struct remote *remote, const struct deployment *deployment,
                  const char *name, sbx_error *err);
-/* Saves the container's files under the image's name, with the image's own start-up command. */
-int image_commit(const struct image *image, struct remote *remote, sbx_error *err);
+/* Saves the container's files under the image's name, with the image's own command and user. */
+int image_commit(const struct image *image, struct remote *remote, bool user_changed,
+                 sbx_error *err);
 /* Fails, naming the way out, unless the engine answers. */
 int image_require_engine(struct remote *remote, sbx_error *err);
