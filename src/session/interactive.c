@@ -2,6 +2,7 @@
 #include "session/interactive.h"
 
 #include "base/clock.h"
+#include "base/fd.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -9,6 +10,7 @@
 enum {
 	START_TIMEOUT_SECONDS = 120,
 	NO_IPYTHON_STATUS = 69,
+	SETTING_BYTES = 4096,
 	CONTAINER_MEMORY_BYTES = 1 << 30,
 	MEMORY_PER_BLAS_THREAD = 256 << 20,
 };
@@ -32,12 +34,30 @@ static void plan_memory(struct runtime *runtime)
 		                             wanted / MEMORY_PER_BLAS_THREAD + 1));
 }
 
+/* glibc asks for no huge page until it has read these, and a local sandbox has no /sys. */
+static void plan_huge_pages(struct runtime *runtime)
+{
+	static const char *const paths[] = {"/sys/kernel/mm/transparent_hugepage/enabled",
+	                                    "/sys/kernel/mm/transparent_hugepage/hpage_pmd_size"};
+
+	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
+		AUTO_BUFFER text = {0};
+
+		if (file_read(&text, AT_FDCWD, paths[i], SETTING_BYTES) == 0)
+			runtime_add_file(
+				runtime, paths[i], FILE_PLAIN,
+				bytes_of_text(arena_text(runtime->arena, buffer_text(&text))));
+	}
+}
+
 void interactive_plan(struct runtime *runtime)
 {
 	static const char *const files[] = {"kernel.py", "kernel_worker.py", "kernel_cells.py",
 	                                    "kernel_ipython.py"};
 
 	plan_memory(runtime);
+	if (runtime->config->interactive && !runtime->in_image)
+		plan_huge_pages(runtime);
 	for (size_t i = 0; runtime->config->language == &python_language && i < ARRAY_SIZE(files);
 	     i++)
 		runtime_add_guest(runtime, files[i]);
