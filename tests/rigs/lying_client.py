@@ -42,7 +42,7 @@ def flood(frame):
 
 
 def success():
-    return EXIT, numbers(*[0] * 11)
+    return EXIT, numbers(*[0] * 12)
 
 
 def endless_file():
