@@ -46,7 +46,7 @@ static void advise_on_apparmor(sbx_error *err)
 	error_append(
 		err,
 		". AppArmor restricts user namespaces, as on Ubuntu 24.04; put these two lines "
-	        "in " APPARMOR_PROFILE " and run `sudo apparmor_parser -r " APPARMOR_PROFILE "`:\n"
+		"in " APPARMOR_PROFILE " and run `sudo apparmor_parser -r " APPARMOR_PROFILE "`:\n"
 		"abi <abi/4.0>,\nprofile llm-sandbox-agent \"%s\" flags=(unconfined) { userns, }",
 		agent ? agent : "/path/to/llm-sandbox-agent");
 }
@@ -105,6 +105,7 @@ void diagnose_launcher(const char *log, sbx_error *err)
 			". This bwrap is too old; install 0.7 or later, or use backend=\"native\"");
 	else if (strstr(log, "mount proc"))
 		diagnose_proc(0, err);
-	else if (strstr(log, "namespace") || strstr(log, "uid map") || strstr(log, "RTM_NEWADDR") || strstr(log, "make / slave"))
+	else if (strstr(log, "namespace") || strstr(log, "uid map") || strstr(log, "RTM_NEWADDR") ||
+	         strstr(log, "make / slave"))
 		diagnose_user_namespace(0, err);
 }
