@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from llm_sandbox import MissingDependencyError, SandboxSession, SandboxTimeoutError
-from support import COMMAND, output_of, require_program
+from llm_sandbox.pool import PoolConfig, create_pool_manager
+from support import COMMAND, output_of, require_program, session_keywords
 
 LAUNCHERS = pytest.mark.backends("native", "bubblewrap", "nsjail")
 
@@ -288,6 +289,25 @@ def test_go_keeps_its_cache_and_sees_the_workspace(speaking):
     assert "runtime" not in result.stderr.split()
     session.write_file("main.go", code)
     assert session.execute_command("go run .", timeout=200).stderr == "4"
+
+
+def test_go_leases_start_from_a_cache_that_they_cannot_change():
+    require_program("go")
+    keywords = session_keywords("native", lang="go", compile_flags=["-v"])
+    code = 'package main\nimport ("fmt"; "os"; _ "container/ring")\n'
+    code += "func main() { fmt.Print(os.Args[0]) }"
+    with create_pool_manager(config=PoolConfig(max_pool_size=1), **keywords) as pool:
+        for _ in range(2):
+            with SandboxSession(pool=pool) as session:
+                built = session.run(code + "\nvar _ = missing").stderr.split()
+                assert "container/ring" in built  # not the pool's, nor left by the last lease
+                assert not {"runtime", "fmt"} & set(built)
+                binary = Path(output_of(session.run(code)))
+                links = output_of(session.execute_command(f"find {binary.parents[1]} -type l"))
+                entry = f'"$(readlink {links.split()[0]})"'
+                before = output_of(session.execute_command(f"cksum {entry}"))
+                session.execute_command(f"chmod u+w {entry}; rm -f {entry}; echo x >> {entry}")
+                assert output_of(session.execute_command(f"cksum {entry}")) == before
 
 
 @pytest.mark.parametrize("workdir", ["/sandbox", "/tmp/a/b"])

@@ -16,6 +16,22 @@ static const char set_up[] =
 /* The copies in the environment, $1, are what a pool hands on. */
 static const char get[] = "env=$1; shift; \"$0\" get -- \"$@\" && cp go.[ms][ou][dm] \"$env\"";
 
+/* Only packages that every Go has: one that is missing would fail the whole build. */
+static const char primer[] =
+	"package main\n"
+	"import (_ \"bufio\"; _ \"bytes\"; _ \"container/heap\"; _ \"container/list\")\n"
+	"import (_ \"encoding/json\"; _ \"fmt\"; _ \"math/big\"; _ \"math/rand\"; _ \"os\")\n"
+	"import (_ \"regexp\"; _ \"sort\"; _ \"strconv\"; _ \"strings\"; _ \"time\")\n"
+	"func main() {}\n";
+
+/*
+ * A lease's cache starts as links into the pool's read-only one, $0. It has its own trim.txt, which
+ * Go must be able to write, and whose date keeps Go from dropping an old pool's entries.
+ */
+static const char seed_cache[] =
+	"if [ ! -d \"$GOCACHE\" ] && [ -d \"$0\" ]; then mkdir \"$GOCACHE\" &&"
+	" cp -Rs \"$0\"/?? \"$GOCACHE\" && date +%s > \"$GOCACHE/trim.txt\"; fi; exec \"$@\"";
+
 static void set_environment(struct runtime *runtime)
 {
 	const char *workers = toolchain_worker_cap(runtime);
@@ -69,6 +85,10 @@ static int program(struct program *out, const struct runtime *runtime, const str
 	const char *binary = arena_printf(arena, "%s/main", job->build_dir);
 
 	(void)err;
+	if (runtime->shared_env)
+		STRINGS_ADD(arena, &out->compile.argv, "/bin/sh", "-c", seed_cache,
+		            arena_printf(arena, "%s/" PRIMED_DIR_NAME "/go-cache",
+		                         runtime->shared_env));
 	STRINGS_ADD(arena, &out->compile.argv, runtime->executable, "build", "-o", binary);
 	for (size_t i = 0; i < flags->count; i++)
 		strings_add(arena, &out->compile.argv, flags->items[i]);
@@ -98,6 +118,7 @@ const struct language go_language = {
 	.aliases = {"golang"},
 	.extensions = {"go"},
 	.image = "docker.io/library/golang:1.24-bookworm",
+	.primer = primer,
 	.prepare = prepare,
 	.program = program,
 	.install = install,

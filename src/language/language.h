@@ -24,6 +24,9 @@ struct runtime {
 /* In PLACE_ENV: where captured figures wait for the end of their call. */
 #define PLOT_DIR_NAME "plots"
 
+/* In a pool's shared_env: a copy of what compiling the language's primer left in PLACE_BUILD. */
+#define PRIMED_DIR_NAME "primed"
+
 /* One source to run. */
 struct job {
 	struct arena *arena; /* the call's */
@@ -52,6 +55,8 @@ struct language {
 	const char *extensions[4]; /* without the dot, in lower case */
 	const char *image;         /* for container backends */
 	bool plots, compiled;
+	/* A source that a local pool runs once, to fill the compiler's cache; or NULL. */
+	const char *primer;
 	/* SBX_EMISSING, naming what to install, if the host lacks the toolchain. */
 	int (*prepare)(struct runtime *runtime, sbx_error *err);
 	int (*program)(struct program *out, const struct runtime *runtime, const struct job *job,

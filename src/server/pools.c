@@ -19,7 +19,7 @@ struct pool_entry {
 	const char *language;
 	uint64_t memory_bytes;
 	size_t users;
-	pthread_mutex_t creation_lock; /* making a pool may install packages, which takes long */
+	pthread_mutex_t creation_lock; /* making a pool may install or compile, which takes long */
 	sbx_pool *pool;
 };
 

@@ -97,6 +97,24 @@ static int pack_libraries(struct recipe *recipe, sbx_config *config, sbx_error *
 	return map_archive(&recipe->packed, &archive, err);
 }
 
+/* How the commands end does not matter: a lease compiles what it lacks, and reports bad flags. */
+static int prime_compiler(struct sandbox *builder, const char *primer, sbx_error *err)
+{
+	const char *argv[] = {"cp", "-R", builder->plan.places[PLACE_BUILD], PRIMED_DIR_NAME, NULL};
+	const sbx_request run = {
+		.action = ACTION_RUN, .data = bytes_of_text(primer), .input_fd = -1};
+	const sbx_request keep = {
+		.action = ACTION_EXEC,
+		.argv = {argv, ARRAY_SIZE(argv) - 1},
+		.workdir = builder->plan.places[PLACE_ENV],
+		.input_fd = -1,
+		.timeout = {true, ARCHIVE_SECONDS * NS_PER_SECOND},
+	};
+
+	TRY(sandbox_call(NULL, builder, &run, NULL, err));
+	return sandbox_call(NULL, builder, &keep, NULL, err);
+}
+
 /* The builder runs nothing more. It stays so that its agent removes the files if the caller dies.
  */
 static int share_libraries(struct recipe *recipe, sbx_config *config, sbx_error *err)
@@ -107,6 +125,8 @@ static int share_libraries(struct recipe *recipe, sbx_config *config, sbx_error 
 	if (!config->storage_dir)
 		TRY(sbx_config_set(config, "storage_dir", temporary_directory(), err));
 	TRY(sandbox_open(&recipe->builder, config, NULL, err));
+	if (config->language->primer)
+		TRY(prime_compiler(recipe->builder, config->language->primer, err));
 
 	const struct plan *plan = &recipe->builder->plan;
 	struct arena *arena = &recipe->config->arena;
@@ -132,7 +152,7 @@ int recipe_prepare(struct recipe *recipe, const sbx_config *config, sbx_error *e
 	/* Otherwise the image would be fetched and removed again for every lease. */
 	if (!is_local(config) && !config_is_given(config, "keep_template"))
 		TRY(sbx_config_set(recipe->config, "keep_template", "true", err));
-	if (config->libraries.count == 0)
+	if (config->libraries.count == 0 && !(is_local(config) && config->language->primer))
 		return 0;
 	TRY(sbx_config_copy(&building, recipe->config, err));
 	recipe->config->libraries = (struct strings){0};

@@ -10,7 +10,7 @@ struct recipe {
 	struct bytes packed;     /* in containers: a mapped archive that each member unpacks */
 };
 
-/* Installs the libraries. A zeroed recipe, or one that this failed on, can be ended too. */
+/* Installs the libraries and runs the primer. A zeroed or failed recipe can be ended too. */
 int recipe_prepare(struct recipe *recipe, const sbx_config *config, sbx_error *err);
 /* Gives up the libraries, which no member may be using. Only their owner ends the builder. */
 void recipe_end(struct recipe *recipe, bool owned);
