@@ -154,6 +154,8 @@ int agent_wait(struct agent *agent, struct pollfd *watched, size_t count, uint64
 {
 	TRY(end_on_failure(agent, channel_flush(&agent->channel, err)));
 	stock_refill(agent);
+	if (agent->stock.resume_ns && (!deadline_ns || agent->stock.resume_ns < deadline_ns))
+		deadline_ns = agent->stock.resume_ns;
 	return end_on_failure(agent, wait_once(agent, watched, count, deadline_ns, err));
 }
 

@@ -6,6 +6,7 @@
 #include "base/fd.h"
 
 #define PAUSE_NS (2 * NS_PER_MS)
+#define REST_NS (NS_PER_MS / 2)
 
 int stock_fd(const struct stock *stock)
 {
@@ -58,13 +59,27 @@ static struct cell *take(struct cell **slot)
 	return cell;
 }
 
+/* Work that starts with the result would take the processors from the caller who is to read it. */
+static bool is_resting(struct stock *stock, bool running)
+{
+	if (!stock->unhurried || running)
+		return stock->unhurried;
+	if (!stock->resume_ns)
+		stock->resume_ns = clock_now_ns() + REST_NS;
+	if (clock_now_ns() < stock->resume_ns)
+		return true;
+	stock->unhurried = false;
+	stock->resume_ns = 0;
+	return false;
+}
+
 void stock_refill(struct agent *agent)
 {
 	struct stock *stock = &agent->stock;
 	const struct cell_kind kind = {.writable = stock->writable, .warm = agent->template.ready};
 	bool template_starting = agent->template.socket_fd >= 0 && !agent->template.ready;
 
-	if (!stock->open || stock->stalled || (stock->unhurried && agent->running))
+	if (is_resting(stock, agent->running) || !stock->open || stock->stalled)
 		return;
 	if (!stock->armed && stock->next && stock->next->state == CELL_BARE && !template_starting) {
 		if (cell_arm(stock->next, agent, kind, NULL) < 0) {
@@ -141,9 +156,11 @@ int stock_take(struct cell **out, struct agent *agent, struct cell_kind kind, sb
 {
 	struct stock *stock = &agent->stock;
 
-	stock->unhurried = stock->full_since_ns && clock_now_ns() - stock->full_since_ns > PAUSE_NS;
+	/* Many sessions make one call and close. */
+	stock->unhurried = stock->taken == 0 || (stock->full_since_ns &&
+	                                         clock_now_ns() - stock->full_since_ns > PAUSE_NS);
 	stock->taken += !kind.unlimited;
-	stock->full_since_ns = 0;
+	stock->full_since_ns = stock->resume_ns = 0;
 	stock->stalled = false;
 	if (kind.writable != stock->writable && !kind.unlimited) {
 		stock_discard(stock);

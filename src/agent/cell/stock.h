@@ -11,6 +11,7 @@ struct stock {
 	struct cell *next;      /* building or bare */
 	uint64_t taken;         /* ordinary commands since the storage was new */
 	uint64_t expected;      /* as many as the last lease ran, or 0 */
+	uint64_t resume_ns;     /* when stock_refill() wants to be called again, or 0 */
 	uint64_t full_since_ns; /* or 0 */
 	bool unhurried; /* the caller pauses between calls, so refilling can wait for the result */
 };
