@@ -16,6 +16,7 @@ cc() {
 }
 
 cc -fsanitize=fuzzer-no-link -c "$top"/src/base/*.c "$top"/src/wire/*.c "$here/decode.c"
+rm json.o # Jansson is no part of the wire
 cc "$here/seeds.c" ./*.o -o seeds
 for target; do
 	cc -fsanitize=fuzzer "$here/$target.c" ./*.o -o "$target"
