@@ -56,6 +56,14 @@ def enter():
     return mount("", "/", flags=RECURSIVE | PRIVATE)
 
 
+def mask_proc():
+    """Cover a file of every /proc, as an engine does: one whole one anywhere would be enough."""
+    for line in Path("/proc/self/mounts").read_text().splitlines():
+        _, point, kind, *_ = line.split()
+        if kind == "proc" and os.path.exists(f"{point}/uptime"):
+            mount("/dev/null", f"{point}/uptime", flags=BIND)
+
+
 def replace_in_etc(scratch, links):
     """Give this host an /etc in which the named entries are links to the given targets."""
     real = Path(scratch, "real-etc")

@@ -165,7 +165,7 @@ REFUSALS = {
     ),
     "filter": ("host.filter_like_docker()", ["seccomp", "--security-opt seccomp=unconfined"]),
     "masked-proc": (
-        "host.enter(); host.mount('/dev/null', '/proc/uptime', flags=host.BIND)",
+        "host.enter(); host.mask_proc()",
         ["/proc", "--security-opt systempaths=unconfined"],
     ),
     # A stand-in for Ubuntu 24.04: its switch is on, and capabilities in the namespace are refused.
