@@ -1,5 +1,7 @@
 """The warm start's own mechanisms: the short way out of the interpreter, and what forks share."""
 
+import time
+
 import pytest
 
 from support import output_of
@@ -34,3 +36,51 @@ def test_calls_share_no_key_of_a_preloaded_module(open_session, local_backend):
     session = open_session(local_backend, preload=["multiprocessing"])
     code = "import multiprocessing as m; print(m.current_process().authkey.hex())"
     assert output_of(session.run(code)) != output_of(session.run(code))
+
+
+def test_a_call_after_a_pause_is_whole_and_measured(local_session):
+    """Only a process that has had time to wait leaves its memory to an heir."""
+    for number in range(3):
+        time.sleep(0.1)
+        result = local_session.run(f"held = b'x' * (64 << 20); print({number})")
+        assert output_of(result) == f"{number}\n"
+        assert result.peak_memory_bytes > 64 << 20
+        assert result.cpu_time > 0
+
+
+# The child looks like an heir. Its lock is released only after its memory, which takes a while.
+FALSE_HEIR = """
+import fcntl, os, time
+lock = open('/tmp/lock', 'w')
+fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+ready, announce = os.pipe()
+if os.fork() == 0:
+    os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    held = b'x' * (256 << 20)
+    os.write(announce, b'.')
+    time.sleep(60)
+os.read(ready, 1)
+print('locked', flush=True)
+os._exit(0)
+"""
+
+
+def test_a_false_heir_is_gone_before_the_next_call(local_session):
+    assert [output_of(local_session.run(FALSE_HEIR)) for _ in range(3)] == ["locked\n"] * 3
+
+
+def test_a_process_that_is_left_running_is_measured(local_session):
+    code = FALSE_HEIR.replace("SCHED_BATCH", "SCHED_OTHER")
+    assert local_session.run(code).peak_memory_bytes > 256 << 20
+
+
+@pytest.mark.parametrize("writer", ["payload", "caller"])
+def test_a_check_made_while_idle_does_not_outlast_a_change(open_session, local_backend, writer):
+    session = open_session(local_backend, preload=["csv"])
+    output_of(session.run("import csv"))
+    time.sleep(0.1)
+    if writer == "payload":
+        output_of(session.run("open('csv.py', 'w').write('print(42)')"))
+    else:
+        session.write_file("csv.py", b"print(42)")
+    assert output_of(session.run("import csv")) == "42\n"

@@ -34,6 +34,7 @@ struct agent {
 	struct template template;
 	struct resident resident;
 	struct cell *running; /* or NULL */
+	struct cell *dying;   /* the last command's, or NULL; it is gone before the next request */
 };
 
 enum {
@@ -62,6 +63,10 @@ void agent_serve(struct agent *agent);
 
 /* guardian.c: `llm-sandbox-agent local CALLER_PID`. */
 int guardian_main(struct agent *agent, const char *caller_pid);
+
+/* command.c: decodes a command or a cell, and readies the workspace for it. */
+int command_read(struct command *command, struct agent *agent, struct bytes body,
+                 struct arena *arena, sbx_error *err);
 
 /* The requests. Each answers its exchange unless it fails. */
 int serve_run(struct agent *agent, struct bytes body, sbx_error *err);

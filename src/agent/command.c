@@ -98,7 +98,7 @@ static int run(struct outcome *outcome, struct agent *agent, struct command *com
 		.warm = command->warm && !staged.renamed && template_can_serve(agent),
 	};
 	TRY(stock_take(&cell, agent, kind, err));
-	TRY(supervise(outcome, agent, cell, command, err));
+	TRY(supervise(outcome, agent, &cell, command, err));
 	outcome->disk_full = storage_is_full(&agent->storage);
 	return 0;
 }
@@ -115,11 +115,22 @@ static int run_and_undo(struct outcome *outcome, struct agent *agent, struct com
 	if (agent->ending)
 		return code;
 	/* The sandbox's files are in doubt, and no verdict that rested on them could be trusted. */
-	if (snapshot_restore(storage->snapshot, err) < 0) {
+	if (supervise_discard(agent, &agent->dying, err) < 0 ||
+	    snapshot_restore(storage->snapshot, err) < 0) {
 		agent->ending = true;
 		return err->code;
 	}
 	return code;
+}
+
+int command_read(struct command *command, struct agent *agent, struct bytes body,
+                 struct arena *arena, sbx_error *err)
+{
+	TRY(message_read(command, codec_command, body, arena, err));
+	if (command->argv.count == 0)
+		return fail(err, SBX_EEMPTY, "the command is empty");
+	storage_mend_workspace(&agent->storage);
+	return 0;
 }
 
 int serve_run(struct agent *agent, struct bytes body, sbx_error *err)
@@ -128,10 +139,7 @@ int serve_run(struct agent *agent, struct bytes body, sbx_error *err)
 	struct command command = {0};
 	struct outcome outcome = {0};
 
-	TRY(message_read(&command, codec_command, body, &arena, err));
-	if (command.argv.count == 0)
-		return fail(err, SBX_EEMPTY, "the command is empty");
-	storage_mend_workspace(&agent->storage);
+	TRY(command_read(&command, agent, body, &arena, err));
 	/* One snapshot serves a series of cases. A gap in the numbers shows any other request. */
 	if (!command.undo || agent->storage.snapshot_id + 1 != agent->id)
 		snapshot_drop(&agent->storage.snapshot);

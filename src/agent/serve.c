@@ -1,6 +1,7 @@
 /* Opening the sandbox, and the loop that takes one request after another. */
 #include "agent/agent.h"
 
+#include "agent/cell/supervise.h"
 #include "agent/policy/filter.h"
 
 #include <string.h>
@@ -79,18 +80,30 @@ static int dispatch(struct agent *agent, const struct frame *frame, sbx_error *e
 	}
 }
 
+/* Between requests only a resident can change the storage, so the next call's check is made now. */
+static int await_request(struct agent *agent, sbx_error *err)
+{
+	if (agent->stock.armed && !agent->resident.cell && !channel_unsent(&agent->channel))
+		agent->template.vouched = template_can_serve(agent);
+	return agent_wait(agent, NULL, 0, 0, err);
+}
+
 static int serve_next(struct agent *agent, sbx_error *err)
 {
 	struct frame frame;
+
+	TRY(supervise_discard(agent, &agent->dying, err));
 	int found = agent_next_frame(&frame, agent, err);
 
 	if (found <= 0)
-		return found < 0 ? found : agent_wait(agent, NULL, 0, 0, err);
+		return found < 0 ? found : await_request(agent, err);
 	/* Input, data or a cancellation may still arrive for an exchange that is over. */
 	if (frame.id == agent->id)
 		return 0;
 	agent->id = frame.id;
-	return dispatch(agent, &frame, err);
+	int code = dispatch(agent, &frame, err);
+	agent->template.vouched = false;
+	return code;
 }
 
 void agent_serve(struct agent *agent)

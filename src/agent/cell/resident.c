@@ -84,13 +84,10 @@ static void forget(struct resident *resident)
 int resident_end(struct agent *agent, sbx_error *err)
 {
 	struct resident *resident = &agent->resident;
-	AUTO_RELAY deaf = {
-		.agent = agent, .cell = resident->cell, .overflowed = true, .cancelled = true};
-	int status;
 
 	if (!resident->cell)
 		return 0;
-	int code = supervise_stop(&status, &deaf, err);
+	int code = supervise_discard(agent, &resident->cell, err);
 	forget(resident);
 	return code;
 }
@@ -305,10 +302,7 @@ int resident_serve(struct agent *agent, struct bytes body, sbx_error *err)
 	struct command command = {0};
 	struct outcome outcome = {0};
 
-	TRY(message_read(&command, codec_command, body, &arena, err));
-	if (command.argv.count == 0)
-		return fail(err, SBX_EEMPTY, "the command is empty");
-	storage_mend_workspace(&agent->storage);
+	TRY(command_read(&command, agent, body, &arena, err));
 	outcome.variables_lost = resident->cell && !is_sound(resident);
 	if (outcome.variables_lost)
 		TRY(resident_end(agent, err));

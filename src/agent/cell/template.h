@@ -12,6 +12,7 @@ struct template
 	int socket_fd, log_fd; /* -1 when there is no process */
 	pid_t pid;
 	bool ready;
+	bool vouched;        /* template_can_serve() held, and no request has been served since */
 	bool forking;        /* it has an order that it has not answered */
 	uint32_t verdict;    /* enum template_state, or 0 if it has said nothing */
 	struct buffer log;   /* what it has printed */

@@ -108,8 +108,8 @@ bool template_can_serve(const struct agent *agent)
 {
 	const struct plan *plan = &agent->plan;
 
-	if (!agent->template.ready)
-		return false;
+	if (!agent->template.ready || agent->template.vouched)
+		return agent->template.ready;
 	for (size_t i = 0; i < plan->template_reads.count; i++)
 		if (!is_unchanged(agent, plan->template_reads.items[i]))
 			return false;
