@@ -61,6 +61,7 @@ enum {
 	SBX_EEXHAUSTED = -21,  /* the pool has no sandbox to give */
 	SBX_ECLOSED = -22,     /* the pool is closed */
 	SBX_ECANCELLED = -23,  /* a request that runs no payload was cancelled */
+	SBX_EDEADLOCK = -24,   /* the call would wait for one that only this thread can finish */
 };
 
 typedef struct sbx_error {
@@ -186,7 +187,10 @@ void sbx_session_cancel(sbx_session *session);
 int sbx_session_info(char **out, sbx_session *session, sbx_error *err);
 /* Makes installs fail with SBX_ERESTRICTED for the screen's modules. NULL lifts that. */
 int sbx_session_set_screen(sbx_session *session, const sbx_screen *screen, sbx_error *err);
-/* Carries out a request, after those that came before it. `out` may be NULL. */
+/*
+ * Carries out a request, after those that came before it. `out` may be NULL. From the output
+ * callback of a call that is running on the same session, it fails with SBX_EDEADLOCK.
+ */
 int sbx_session_call(sbx_result **out, sbx_session *session, const sbx_request *request,
                      sbx_error *err);
 
@@ -205,7 +209,7 @@ int sbx_call_fd(const sbx_call *call);
 bool sbx_call_step(sbx_call *call);
 /*
  * Waits until there is work, a signal arrives or timeout_ms (-1: none) has passed, then steps.
- * Fails the call with SBX_ESTATE if it is queued behind one that this thread is driving.
+ * Fails the call with SBX_EDEADLOCK if it is queued behind one that this thread is driving.
  */
 bool sbx_call_wait(sbx_call *call, int timeout_ms);
 /* Ends this call and no other, from any thread. Keep stepping to get its outcome. */

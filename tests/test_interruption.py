@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from llm_sandbox import NotOpenSessionError, SandboxTimeoutError
+from llm_sandbox import SandboxTimeoutError
 from support import (
     caller_argv,
     caller_environment,
@@ -124,9 +124,17 @@ def test_a_callback_may_close_its_session(local_session):
 
 
 def test_a_call_from_a_callback_is_refused_rather_than_stuck(local_session):
-    with pytest.raises(NotOpenSessionError):
+    with pytest.raises(RuntimeError, match="output callback"):
         local_session.run(SLEEP, on_stdout=lambda _: local_session.list_files())
     assert local_session.run("pass").success()
+
+
+def test_an_async_callback_is_refused_rather_than_never_run(local_session):
+    async def on_stdout(text):
+        pass
+
+    with pytest.raises(ValueError, match="cannot be async"):
+        local_session.run(SLEEP, on_stdout=on_stdout)
 
 
 def test_ctrl_c_at_a_terminal(backend):

@@ -15,6 +15,7 @@ static const struct exception_row {
 	{SBX_EOPTION, BUILTINS, "TypeError"},
 	{SBX_EINVAL, BUILTINS, "ValueError"},
 	{SBX_EIO, BUILTINS, "OSError"},
+	{SBX_EDEADLOCK, BUILTINS, "RuntimeError"},
 	{SBX_ESANDBOX, GENERAL, "ContainerError"},
 	{SBX_EPOLICY, GENERAL, "SecurityError"},
 	{SBX_ELIMIT, GENERAL, "ResourceError"},

@@ -7,6 +7,7 @@ import codecs
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import logging
+    from typing import Any
 
     from .data import StreamCallback
 
@@ -49,8 +50,14 @@ class Relay:
     def __call__(self, stream: int, chunk: bytes, final: bool = False) -> None:
         if stream in self._streams:
             decoder, callback = self._streams[stream]
-            if text := decoder.decode(chunk, final):
-                callback(text)
+            text = decoder.decode(chunk, final)
+            returned: Any = callback(text) if text else None
+            if type(returned).__name__ == "coroutine":  # nothing would await it
+                returned.close()
+                raise ValueError(
+                    "on_stdout and on_stderr cannot be async; pass a plain function, such as a "
+                    "queue's put_nowait"
+                )
         elif stream == _LOG and self._logger:
             self._logger.info("%s", chunk.decode(errors="replace").rstrip())
 

@@ -45,7 +45,7 @@ class SandboxTimeoutError(SandboxError):
 
 
 class NotOpenSessionError(SandboxError):
-    """The session is not open, was inherited through `fork`, or is busy further up this stack."""
+    """The session is not open, or was inherited through `fork`."""
 
 
 class MissingDependencyError(SandboxError):

@@ -275,10 +275,10 @@ static bool can_wait(sbx_call *call)
 		return !call->over;
 	for (const sbx_call *ahead = call->session->queue; ahead != call; ahead = ahead->next) {
 		if (pthread_equal(ahead->driver, pthread_self())) {
-			conclude(call, fail(&call->error, SBX_ESTATE,
-			                    "this thread is in the middle of another call on the "
-			                    "session, such "
-			                    "as in its output callback"));
+			conclude(call, fail(&call->error, SBX_EDEADLOCK,
+			                    "this thread is inside another call on the session, as "
+			                    "in an output callback; let that call return first, or "
+			                    "use another session"));
 			return false;
 		}
 	}
