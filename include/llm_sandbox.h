@@ -312,6 +312,12 @@ typedef void (*sbx_match_fn)(void *context, size_t rule, const char *pattern);
  */
 int sbx_screen_check(bool *safe, const sbx_screen *screen, const char *language, const char *code,
                      size_t size, sbx_match_fn on_match, void *context, sbx_error *err);
+/*
+ * SBX_ERESTRICTED if an installer's argument, such as "name==1.0", names one of the screen's
+ * modules; a NULL screen has none. A session does this itself. Call it for the libraries of a pool,
+ * which has no screen.
+ */
+int sbx_screen_check_library(const sbx_screen *screen, const char *library, sbx_error *err);
 
 #ifdef __cplusplus
 }

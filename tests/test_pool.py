@@ -20,7 +20,11 @@ from llm_sandbox import (
     CommandFailedError,
     InteractiveSandboxSession,
     MissingDependencyError,
+    RestrictedModule,
     SandboxSession,
+    SandboxTimeoutError,
+    SecurityPolicy,
+    SecurityViolationError,
 )
 from llm_sandbox.pool import PoolClosedError, PoolConfig, PoolExhaustedError, create_pool_manager
 from support import (
@@ -211,6 +215,15 @@ def test_a_pools_packages_are_installed_once_and_stay_as_they_are(
     with SandboxSession(pool=pool) as session:
         assert output_of(session.run(ANSWER)) == "42\n"
         assert output_of(session.execute_command("answer")) == "42\n"
+
+
+def test_a_pools_policy_holds_for_its_libraries_and_its_leases(open_pool, index):
+    policy = SecurityPolicy(restricted_modules=[RestrictedModule("answer", "too good", 3)])
+    with pytest.raises(SecurityViolationError, match="answer"):
+        open_pool(libraries=iter(["Answer==0.9"]), security_policy=policy, **index)
+    pool = open_pool(security_policy=policy, **index)
+    with pytest.raises(SecurityViolationError, match="answer"):
+        SandboxSession(pool=pool, libraries=["answer"]).open()
 
 
 def test_a_pools_packages_can_be_preloaded(open_pool, index):

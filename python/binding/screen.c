@@ -74,10 +74,22 @@ static PyObject *screen_check(PyObject *Py_UNUSED(module), PyObject *args)
 	return PyTuple_Pack(2, safe ? Py_True : Py_False, matches);
 }
 
+static PyObject *screen_check_library(PyObject *Py_UNUSED(module), PyObject *args)
+{
+	sbx_screen *screen;
+	const char *library;
+	sbx_error err;
+
+	if (!PyArg_ParseTuple(args, "O&y", to_screen, &screen, &library))
+		return NULL;
+	return none_or_raise(sbx_screen_check_library(screen, library, &err), &err);
+}
+
 PyMethodDef screen_functions[] = {
 	{"screen_new", screen_new, METH_VARARGS, NULL},
 	{"screen_add_pattern", screen_add_pattern, METH_VARARGS, NULL},
 	{"screen_add_module", screen_add_module, METH_VARARGS, NULL},
 	{"screen_check", screen_check, METH_VARARGS, NULL},
+	{"screen_check_library", screen_check_library, METH_VARARGS, NULL},
 	{0},
 };

@@ -114,15 +114,15 @@ int screen_copy(sbx_screen **out, const sbx_screen *screen, sbx_error *err)
 	return 0;
 }
 
-int screen_check_library(const sbx_screen *screen, const char *requirement, sbx_error *err)
+int sbx_screen_check_library(const sbx_screen *screen, const char *library, sbx_error *err)
 {
 	for (size_t i = 0; screen && i < screen->rule_count; i++) {
 		const struct rule *rule = &screen->rules[i];
 
-		if (!rule->regex && requirement_names(requirement, rule->text))
+		if (!rule->regex && requirement_names(library, rule->text))
 			return fail(err, SBX_ERESTRICTED,
 			            "cannot install '%s': the security policy restricts '%s'",
-			            requirement, rule->text);
+			            library, rule->text);
 	}
 	return 0;
 }

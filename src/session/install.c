@@ -2,7 +2,6 @@
 #include "session/call.h"
 
 #include "base/clock.h"
-#include "screen/screen.h"
 
 enum {
 	INSTALL_TIMEOUT_SECONDS = 600,
@@ -56,7 +55,8 @@ int install_libraries(sbx_call *call, const struct strings *libraries, step_fn t
 			&call->error, SBX_ENOINSTALL,
 			"there is no environment to install into: skip_environment_setup is on");
 	for (size_t i = 0; i < libraries->count; i++)
-		TRY(screen_check_library(call->session->screen, libraries->items[i], &call->error));
+		TRY(sbx_screen_check_library(call->session->screen, libraries->items[i],
+		                             &call->error));
 	language->install(&command, runtime, &call->arena, libraries);
 	call->after_install = then;
 	return command_begin(call, FRAME_RUN, &command, asked ? COMMAND_STREAMED : COMMAND_QUIET,

@@ -82,7 +82,7 @@ static int check_libraries(sbx_session *session, sbx_error *err)
 	LOCKED(&session->lock);
 
 	for (size_t i = 0; i < libraries->count; i++)
-		TRY(screen_check_library(session->screen, libraries->items[i], err));
+		TRY(sbx_screen_check_library(session->screen, libraries->items[i], err));
 	return 0;
 }
 
@@ -178,8 +178,7 @@ int sbx_session_set_screen(sbx_session *session, const sbx_screen *screen, sbx_e
 	sbx_screen *copy = NULL;
 
 	TRY(session_check_owner(session, err));
-	if (screen)
-		TRY(screen_copy(&copy, screen, err));
+	TRY(screen_copy(&copy, screen, err));
 	LOCKED(&session->lock);
 	sbx_screen_free(session->screen);
 	session->screen = copy;

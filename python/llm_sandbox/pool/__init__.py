@@ -83,6 +83,11 @@ class ContainerPoolManager:
         self._settings = Settings({"backend": backend, "lang": lang, **keywords})
         if max_memory is not None:
             self._settings.options["max_memory"] = scalar("max_memory", max_memory)
+        policy, libraries = self._settings.security_policy, self._settings.options.get("libraries")
+        if policy and isinstance(libraries, list):
+            screen = policy._screen()
+            for library in libraries:
+                _native.screen_check_library(screen, library)
         waits = config.exhaustion_strategy is ExhaustionStrategy.WAIT
         self._patience = config.acquisition_timeout if waits else None
         self._handle = _native.pool_new(make_config(self._settings.options | config._options()))
