@@ -25,6 +25,7 @@ static bool said(const sbx_result *result, const char *const *phrases)
 	return false;
 }
 
+#define NO_SPACE "No space left on device"
 #define SAID(result, ...) said(result, (const char *const[]){__VA_ARGS__, NULL})
 
 static const char *of_size(struct arena *arena, const char *what, uint64_t bytes,
@@ -89,7 +90,7 @@ static const char *of_failure(sbx_result *result, const sbx_config *config,
 	bool memory = SAID(result, "MemoryError", "bad_alloc", "out of memory", "cannot allocate",
 	                   "failed to map segment");
 
-	if (SAID(result, "No space left on device") && config->disk_limit_bytes)
+	if (SAID(result, NO_SPACE) && config->disk_limit_bytes)
 		return of_full_disk(arena, config);
 	if (limits->file_bytes &&
 	    (signal_number == SIGXFSZ || SAID(result, "File too large", "File size limit")))
@@ -124,7 +125,19 @@ static const char *of_failure(sbx_result *result, const sbx_config *config,
 	if (limits->stack_bytes && signal_number == SIGSEGV)
 		return of_size(arena, "A process may have reached its stack limit",
 		               limits->stack_bytes, "stack_limit_bytes");
-	return NULL;
+	return result->outcome.disk_full ? of_full_disk(arena, config) : NULL;
+}
+
+/* A disk that stays full is nothing to a later command, unless that complains of it. */
+static bool ran_out_of_disk(sbx_call *call)
+{
+	bool was_full = call->sandbox->disk_full;
+	bool is_full = call->result->outcome.disk_full;
+
+	/* What a case wrote is undone. */
+	if (call->request->action != ACTION_CASE)
+		call->sandbox->disk_full = is_full;
+	return is_full && (!was_full || SAID(call->result, NO_SPACE));
 }
 
 void hint_add(sbx_call *call)
@@ -137,6 +150,7 @@ void hint_add(sbx_call *call)
 	                                ? config->total_memory_bytes
 	                                : tools_memory_bytes(config->total_memory_bytes);
 	uint64_t expiry_ns = call->session->expiry_ns;
+	bool out_of_disk = ran_out_of_disk(call);
 
 	if (result->outcome.termination == SBX_TERMINATION_TIMEOUT && expiry_ns &&
 	    clock_now_ns() >= expiry_ns)
@@ -147,7 +161,7 @@ void hint_add(sbx_call *call)
 		                     quantity_ns_text(&result->arena, config->session_timeout_ns));
 	else
 		result->hint = of_termination(result, config, output_bytes, memory_bytes);
-	if (!result->hint && result->outcome.disk_full)
+	if (!result->hint && out_of_disk)
 		result->hint = of_full_disk(&result->arena, config);
 	if (!result->hint && result->outcome.oom_killed)
 		result->hint = of_size(&result->arena, "A process was killed at the memory limit",

@@ -15,6 +15,7 @@ struct sandbox {
 	uint32_t last_id;
 	struct readiness readiness;
 	struct builds builds;
+	bool disk_full;    /* as the last command left it */
 	sbx_error *broken; /* why the stream cannot be used any more, or NULL */
 };
 

@@ -69,6 +69,7 @@ int step_start(sbx_call *call)
 int step_reset(sbx_call *call)
 {
 	builds_clear(&call->sandbox->builds);
+	call->sandbox->disk_full = false;
 	exchange_begin(call, &exchange_acknowledged, FRAME_RESET, NULL, NULL,
 	               call->sandbox->runtime.probe_sets_up ? probe : NULL);
 	return 0;

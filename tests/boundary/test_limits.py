@@ -138,6 +138,18 @@ def test_a_full_disk(local_backend, open_session, fill):
     assert_still_works(session)
 
 
+def test_a_full_disk_is_blamed_only_where_it_may_be_the_cause(local_backend, open_session):
+    session = open_session(local_backend, disk_limit_bytes=8 * MIB, memory_limit_bytes=256 * MIB)
+    quietly = "import os; os.system('head -c 16M /dev/zero >big 2>/dev/null')"
+    for result in (*session.run_cases(quietly, ["", ""]), session.run(quietly)):
+        assert result.success()
+        assert "disk_limit_bytes" in result.hint
+    assert session.run("print(1)").hint is None
+    assert "memory_limit_bytes" in session.run("bytearray(1 << 30)").hint
+    assert "disk_limit_bytes" in session.execute_command("head -c 1M /dev/zero >more; true").hint
+    assert "disk_limit_bytes" in session.execute_command("head -c 1M /dev/zero >more 2>&-").hint
+
+
 def test_every_memory_backed_directory_is_capped(local_backend, open_session):
     session = open_session(local_backend, disk_limit_bytes=8 * MIB)
     for place in ("/dev/shm", "/tmp", "."):
