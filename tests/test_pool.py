@@ -366,6 +366,19 @@ def test_closing_wakes_waiters_and_spares_leases():
         gc.collect()
 
 
+def test_closing_a_session_ends_every_open_that_is_waiting(open_pool):
+    pool = open_pool(acquisition_timeout=None)
+    session = SandboxSession(pool=pool)
+    with ThreadPoolExecutor() as threads, SandboxSession(pool=pool):
+        before = len(os.listdir("/proc/self/task"))
+        opens = [threads.submit(session.open) for _ in range(2)]
+        # Each has a thread here and one in the library.
+        wait_until(lambda: len(os.listdir("/proc/self/task")) >= before + 4, "both have begun")
+        time.sleep(0.1)
+        threads.submit(session.close).result(timeout=20)
+    assert any("cancelled" in str(opening.exception()) for opening in opens)
+
+
 def test_idle_members_end_down_to_the_minimum(open_pool, agents):
     pool = open_pool(min_pool_size=1, max_pool_size=3, idle_timeout=0.1)
     with SandboxSession(pool=pool), SandboxSession(pool=pool), SandboxSession(pool=pool):

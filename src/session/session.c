@@ -86,11 +86,15 @@ static int check_libraries(sbx_session *session, sbx_error *err)
 	return 0;
 }
 
-static void set_opening(sbx_session *session, const struct progress *progress)
+/* A close that is already waiting has had its one chance to interrupt. */
+static int begin_opening(sbx_session *session, const struct progress *progress, sbx_error *err)
 {
 	LOCKED(&session->lock);
 
+	if (session->closers > 0)
+		return fail(err, SBX_ECANCELLED, "opening the session was cancelled");
 	session->opening = progress;
+	return 0;
 }
 
 int session_open(sbx_session *session, const struct progress *progress, sbx_error *err)
@@ -102,7 +106,7 @@ int session_open(sbx_session *session, const struct progress *progress, sbx_erro
 	if (sbx_session_is_open(session))
 		return 0;
 	TRY(check_libraries(session, err));
-	set_opening(session, progress);
+	TRY(begin_opening(session, progress, err));
 	int code = session->pool ? pool_take(&sandbox, session->pool, config, progress, err)
 	                         : sandbox_open(&sandbox, config, progress, err);
 
@@ -128,6 +132,7 @@ static void interrupt_opening(sbx_session *session)
 {
 	LOCKED(&session->lock);
 
+	session->closers++;
 	if (session->opening)
 		eventfd_write(session->opening->cancel_fd, 1);
 }
@@ -137,6 +142,7 @@ static struct sandbox *take_sandbox(sbx_session *session)
 	LOCKED(&session->lock);
 	struct sandbox *sandbox = session->sandbox;
 
+	session->closers--;
 	while (session->queue)
 		call_abandon(session->queue);
 	session->sandbox = NULL;

@@ -17,6 +17,7 @@ struct sbx_session {
 	uint64_t expiry_ns;
 	sbx_call *queue; /* the first has the turn */
 	const struct progress *opening;
+	size_t closers; /* that are waiting for `lifecycle` */
 	sbx_screen *screen;
 };
 
