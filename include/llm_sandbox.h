@@ -134,7 +134,7 @@ int sbx_request_new_open(sbx_request **out, sbx_error *err);
 int sbx_request_new_close(sbx_request **out, sbx_error *err);
 void sbx_request_free(sbx_request *request);
 
-/* Without input, the payload reads end of file. */
+/* Replaces any earlier input. Without input, the payload reads end of file. */
 int sbx_request_set_stdin(sbx_request *request, const void *data, size_t size, sbx_error *err);
 /* Passes on what arrives on a descriptor, which stays the caller's and must outlive the call. */
 int sbx_request_set_stdin_fd(sbx_request *request, int fd, sbx_error *err);

@@ -156,8 +156,10 @@ int sbx_request_new_list(sbx_request **out, const char *sandbox_path, sbx_error 
 
 void sbx_request_free(sbx_request *request)
 {
-	if (request)
-		arena_free(&request->arena);
+	if (!request)
+		return;
+	arena_free(&request->arena);
+	buffer_free(&request->input_copy);
 	free(request);
 }
 
@@ -171,10 +173,17 @@ static int check_action(const sbx_request *request, enum action first, enum acti
 
 int sbx_request_set_stdin(sbx_request *request, const void *data, size_t size, sbx_error *err)
 {
+	struct buffer copy = {0};
+
 	TRY(check_action(request, ACTION_RUN, ACTION_EXEC, "stdin", err));
-	request->input = keep(&request->arena, data, size);
+	buffer_add(&copy, data, size);
+	if (copy.failed)
+		return fail_memory(err);
+	buffer_free(&request->input_copy);
+	request->input_copy = copy;
+	request->input = (struct bytes){copy.data, copy.size};
 	request->input_fd = -1;
-	return request->arena.failed ? fail_memory(err) : 0;
+	return 0;
 }
 
 int sbx_request_set_stdin_fd(sbx_request *request, int fd, sbx_error *err)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/buffer.h"
 
 enum action {
 	ACTION_RUN,
@@ -32,7 +33,8 @@ struct sbx_request {
 	struct strings argv, libraries;
 	const char *sandbox_path, *host_path, *workdir;
 	struct bytes input;
-	int input_fd; /* or -1 */
+	struct buffer input_copy; /* not in the arena: a request may be given input after input */
+	int input_fd;             /* or -1 */
 	struct timeout timeout, compile_timeout;
 	sbx_output_fn on_output;
 	void *context;

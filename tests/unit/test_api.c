@@ -4,6 +4,7 @@
 #include "llm_sandbox.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <poll.h>
 #include <pthread.h>
 
@@ -108,6 +109,26 @@ static void bytes_pass_both_ways(void **state)
 	assert_null(sbx_result_hint(result));
 	sbx_result_free(result);
 	expect(call(*state, shell("echo $GREETING; exit 3")), SBX_TERMINATION_EXITED, "hello\n");
+}
+
+static size_t heap_bytes(void)
+{
+	struct mallinfo2 heap = mallinfo2();
+
+	return heap.uordblks + heap.hblkhd;
+}
+
+static void a_request_keeps_only_its_last_input(void **state)
+{
+	static const char input[1 << 20];
+	sbx_request *request = shell("cat");
+	size_t before = heap_bytes();
+
+	for (int i = 0; i < 16; i++)
+		assert_ok(sbx_request_set_stdin(request, input, sizeof(input), NULL));
+	assert_ok(sbx_request_set_stdin(request, "last", 4, NULL));
+	assert_true(heap_bytes() < before + sizeof(input));
+	expect(call(*state, request), SBX_TERMINATION_EXITED, "last");
 }
 
 static void files_are_written_listed_and_read(void **state)
@@ -254,6 +275,7 @@ int main(void)
 		cmocka_unit_test(free_functions_accept_null),
 		cmocka_unit_test(bad_settings_have_their_own_codes),
 		IN_SESSION(bytes_pass_both_ways),
+		IN_SESSION(a_request_keeps_only_its_last_input),
 		IN_SESSION(files_are_written_listed_and_read),
 		IN_SESSION(limits_are_results),
 		IN_SESSION(a_callback_can_cancel),
