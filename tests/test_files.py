@@ -208,3 +208,9 @@ def test_a_full_disk_loses_nothing(local_backend, open_session):
     result = session.run("open('fill', 'wb').write(b'x' * (8 << 20))")
     assert "disk_limit_bytes" in result.hint
     assert output_of(session.run("import os\nos.remove('fill')\nprint('freed')")) == "freed\n"
+
+
+def test_listing_a_file_gives_its_name(local_session):
+    local_session.write_file("in/note", "")
+    for path in ("in/note", "in/note/", "in/note/."):
+        assert local_session.list_files(path) == ["note"]

@@ -139,8 +139,7 @@ int command_begin(sbx_call *call, enum frame_type type, struct command *command,
 uint64_t command_timeout_ns(const sbx_call *call);
 
 /* files.c. Paths are absolute, as the payload sees them. */
-int files_list(sbx_call *call, const char *path, step_fn then); /* into call->entries */
-/* A listing of whatever can be seen, after which any change to a file shows in its changed_ns. */
+/* Lists what can be seen into call->entries. Any later change to a file shows in its changed_ns. */
 int files_survey(sbx_call *call, const char *path, step_fn then);
 int files_read(sbx_call *call, const char *path, step_fn then); /* into call->result->data */
 int files_remove(sbx_call *call, const char *path, step_fn then);

@@ -244,19 +244,15 @@ int files_survey(sbx_call *call, const char *path, step_fn then)
 	return list(call, (struct transfer){path, TRANSFER_SURVEY}, then);
 }
 
-int files_list(sbx_call *call, const char *path, step_fn then)
-{
-	return list(call, (struct transfer){path, TRANSFER_LISTING}, then);
-}
-
 static int report_listing(sbx_call *call)
 {
 	sbx_result *result = call->result;
+	const char *top;
 
+	TRY(locate(&top, call));
 	for (size_t i = 0; i < call->entry_count; i++) {
 		const struct entry *entry = &call->entries[i];
-		const char *path =
-			*entry->path ? entry->path : path_name(call->request->sandbox_path);
+		const char *path = *entry->path ? entry->path : path_name(top);
 
 		if (entry->kind != FILE_DIRECTORY)
 			strings_add(&result->arena, &result->files,
@@ -271,7 +267,7 @@ int step_list(sbx_call *call)
 	const char *path;
 
 	TRY(locate(&path, call));
-	return files_list(call, path, report_listing);
+	return list(call, (struct transfer){path, TRANSFER_LISTING}, report_listing);
 }
 
 int files_remove(sbx_call *call, const char *path, step_fn then)
