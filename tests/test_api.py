@@ -33,7 +33,13 @@ from llm_sandbox import (
     UnsupportedBackendError,
 )
 from llm_sandbox._options import Settings
-from llm_sandbox.pool import PoolClosedError, PoolConfig, PoolExhaustedError
+from llm_sandbox.pool import (
+    ArtifactPooledSandboxSession,
+    PoolClosedError,
+    PoolConfig,
+    PooledSandboxSession,
+    PoolExhaustedError,
+)
 from support import caller_environment
 
 HOMES = {
@@ -133,6 +139,22 @@ def test_keywords_that_ask_for_nothing_suit_any_backend():
     nothing = {"image": None, "keep_template": False, "runtime_configs": {}, "libraries": None}
     with SandboxSession("native", stream=True, client=None, **nothing) as session:
         assert session.run("pass").success()
+
+
+@pytest.mark.parametrize("kind", [PooledSandboxSession, ArtifactPooledSandboxSession])
+def test_a_pooled_session_needs_a_pool(kind):
+    with pytest.raises(ValueError, match="pool_manager"):
+        kind(None)
+
+
+def test_a_cell_cannot_be_given_two_timeouts():
+    with pytest.raises(ValueError, match="conflicts"):
+        llm_sandbox.InteractiveSandboxSession("native", timeout=5, default_timeout=50)
+
+
+def test_a_tuple_of_arguments_is_not_taken_for_a_step():
+    with pytest.raises(ValueError, match="command, workdir"):
+        SandboxSession("native").execute_commands([("ls", "-l", "/")])
 
 
 def test_the_default_backend_is_docker():

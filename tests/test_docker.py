@@ -17,6 +17,7 @@ from llm_sandbox import (
     ImagePullError,
     SandboxSession,
 )
+from llm_sandbox.pool import create_pool_manager
 from rigs import cache, engines, images, registry
 from rigs.engines import client, sandboxes
 from support import COMMAND, nothing_leaks, output_of, processes_with, require_program, wait_until
@@ -374,6 +375,16 @@ def test_a_missing_image_is_pulled_with_progress(engine, published, caplog):
     assert done.stdout == "1\n"
     assert f"Pulling the image {published}" in done.stderr
     client(engine, "rmi", published)
+
+
+@pytest.mark.parametrize(("keywords", "kept"), [({}, True), ({"keep_template": False}, False)])
+def test_a_pool_keeps_the_image_that_it_pulled_unless_told(engine, published, keywords, kept):
+    pool = create_pool_manager(engine, image=published, **keywords)
+    with pool, SandboxSession(pool=pool):
+        pool.close()  # so that no container replaces this one
+    assert has_image(engine, published) == kept
+    if kept:
+        client(engine, "rmi", published)
 
 
 def test_a_pull_tells_an_absent_image_from_a_registry_that_is_down(engine):

@@ -286,6 +286,22 @@ def test_a_lease_cannot_reshape_the_sandbox(open_pool):
         SandboxSession(pool=open_pool(), workdir="/elsewhere")
 
 
+def test_a_lease_can_repeat_what_the_pool_was_told(open_pool):
+    pool = open_pool(max_memory="1GB", workdir="/work")
+    same = {"max_memory": "1GB", "workdir": "/work", "commit_container": False}
+    with InteractiveSandboxSession(pool=pool, kernel_type="python", **same) as session:
+        assert session.info()["limits"]["data_limit_bytes"] == 1 << 30
+
+
+def test_a_pools_timeout_holds_for_cells_unless_the_lease_has_its_own(open_pool):
+    pool = open_pool(default_timeout=0.1)
+    for own, seconds in (({}, 0.1), ({"timeout": 0.2}, 0.2)):
+        with InteractiveSandboxSession(pool=pool, kernel_type="python", **own) as session:
+            with pytest.raises(SandboxTimeoutError) as caught:
+                session.run("import time; time.sleep(20)")
+            assert caught.value.timeout_duration == pytest.approx(seconds)
+
+
 def test_prewarming(backend, open_pool):
     pool = open_pool(backend, min_pool_size=2, max_pool_size=3)
     assert pool.get_stats() == {

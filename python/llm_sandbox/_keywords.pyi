@@ -45,6 +45,7 @@ class SessionKeywords(SandboxKeywords, total=False):
     pool: ContainerPoolManager | None
 
 class InteractiveKeywords(SessionKeywords, total=False):
+    timeout: float | None
     kernel_type: str | None
     max_memory: str | int | None
     history_size: int

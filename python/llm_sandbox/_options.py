@@ -1,7 +1,7 @@
 """Session keywords as the library's options.
 
 The library refuses an option that the backend cannot honour, so a keyword that asks for nothing,
-such as `image=None` or `keep_template=False`, is not passed on.
+such as `image=None`, is not passed on.
 """
 
 from __future__ import annotations
@@ -48,7 +48,12 @@ _CONVERTERS: dict[str, Callable[[str, object], bytes | list[bytes] | dict[bytes,
 class Settings:
     """What keywords ask for: the library's options, and the few that only Python acts on."""
 
-    def __init__(self, keywords: Mapping[str, Any], pool: Settings | None = None) -> None:
+    def __init__(
+        self,
+        keywords: Mapping[str, Any],
+        own_options: Options | None = None,
+        pool: Settings | None = None,
+    ) -> None:
         rest = dict(keywords)
         self.verbose: bool = bool(rest.pop("verbose", pool and pool.verbose))
         self.encoding_errors: str = _error_handler(
@@ -61,12 +66,13 @@ class Settings:
         self.session_timeout: float | None = rest.get(
             "session_timeout", pool and pool.session_timeout
         )
-        self.options = _options(rest)
+        self.options = _options(rest) | (own_options or {})
         default_lang: str = pool.lang if pool else "python"
         self.lang: str = os.fsdecode(rest.get("lang") or default_lang).lower()
         if pool:
             # Repeating what the pool was told overrides nothing.
-            self.options = {k: v for k, v in self.options.items() if pool.options.get(k) != v}
+            told = dict.fromkeys(_SWITCHES, b"false") | pool.options
+            self.options = {k: v for k, v in self.options.items() if told.get(k) != v}
         else:
             self._add_defaults()
 
@@ -84,8 +90,8 @@ def _options(keywords: dict[str, Any]) -> Options:
         if name in _LIMITS:
             options[name] = scalar(name, value)
         elif name in _SWITCHES:
-            if value not in (None, False):
-                options[name] = scalar(name, value)
+            if value is not None:
+                options[name] = scalar(name, value or False)
         elif name == "client":
             if value is not None:
                 options["engine_address"] = string(name, _engine_address(value))

@@ -49,6 +49,8 @@ def command(
 def commands(steps: Iterable[Step], workdir: Path | None) -> list[Request]:
     requests = []
     for step in sequence("commands", steps):
+        if isinstance(step, tuple) and len(step) != 2:
+            raise ValueError(f"a tuple in commands is (command, workdir); make {step!r} a list")
         line, own_workdir = step if isinstance(step, tuple) else (step, None)
         requests.append(command(line, own_workdir or workdir, None, None))
     return requests

@@ -30,7 +30,7 @@ class InteractiveSandboxSession(ArtifactSandboxSession):
 
     A timeout or `cancel` interrupts the cell and keeps the variables. If the cell ignores that, or
     the interpreter dies, they return to their state before the cell and the result has
-    `rolled_back` set.
+    `rolled_back` set. `timeout` is another name for `default_timeout`, which is 300 seconds here.
     """
 
     def __init__(
@@ -38,16 +38,14 @@ class InteractiveSandboxSession(ArtifactSandboxSession):
         backend: str | None = None,
         lang: str | None = None,
         *,
-        timeout: float | None = 300,
         enable_plotting: bool = False,
         **keywords: Unpack[InteractiveKeywords],
     ) -> None:
-        rest: dict[str, Any] = {
-            "backend": backend,
-            "lang": lang,
-            "default_timeout": timeout,
-            **keywords,
-        }
+        rest: dict[str, Any] = {"backend": backend, "lang": lang, **keywords}
+        if "timeout" in rest:
+            timeout = rest.pop("timeout")
+            if rest.setdefault("default_timeout", timeout) != timeout:
+                raise ValueError("timeout conflicts with default_timeout; give one of them")
         options: Options = {
             "interactive": b"true",
             "enable_plotting": scalar("enable_plotting", enable_plotting),

@@ -52,9 +52,9 @@ class SandboxSession:
         if pool is not None and not hasattr(pool, "_lease"):
             raise ValueError(f"pool must come from create_pool_manager(), not be {pool!r}")
         self._pool = pool  # a pool closes with its last reference
-        self._settings = Settings(rest, pool and pool._settings)
+        self._settings = Settings(rest, own_options, pool and pool._settings)
         self._logger = verbose_logger() if self._settings.verbose else None
-        config = make_config(self._settings.options | own_options)
+        config = make_config(self._settings.options)
         self._handle: _native.Session = pool._lease(config) if pool else _native.session_new(config)
 
     def __enter__(self) -> Self:

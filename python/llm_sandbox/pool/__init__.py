@@ -118,13 +118,20 @@ class ContainerPoolManager:
 create_pool_manager = ContainerPoolManager
 
 
+def _required(pool: ContainerPoolManager | None) -> ContainerPoolManager:
+    """Without a pool, the session would be a Docker one with none of the pool's limits."""
+    if pool is None:
+        raise ValueError("pool_manager must come from create_pool_manager(), not be None")
+    return pool
+
+
 class PooledSandboxSession(SandboxSession):
     """The same as `SandboxSession(pool=pool_manager)`."""
 
     def __init__(
         self, pool_manager: ContainerPoolManager, **keywords: Unpack[SandboxKeywords]
     ) -> None:
-        super().__init__(pool=pool_manager, **keywords)
+        super().__init__(pool=_required(pool_manager), **keywords)
 
 
 class ArtifactPooledSandboxSession(ArtifactSandboxSession):
@@ -137,4 +144,4 @@ class ArtifactPooledSandboxSession(ArtifactSandboxSession):
         enable_plotting: bool = True,
         **keywords: Unpack[SandboxKeywords],
     ) -> None:
-        super().__init__(pool=pool_manager, enable_plotting=enable_plotting, **keywords)
+        super().__init__(pool=_required(pool_manager), enable_plotting=enable_plotting, **keywords)
