@@ -15,6 +15,8 @@
  * - A session or pool inherited through fork() fails with SBX_ESTATE, and freeing it there leaves
  *   the parent's sandboxes alone.
  * - The library never prints, exits or installs a signal handler.
+ * - Later versions add functions, options, JSON fields, error codes, terminations and streams, so
+ *   allow for values that you do not know. sbx_error keeps its size.
  */
 #ifndef LLM_SANDBOX_H
 #define LLM_SANDBOX_H
@@ -67,8 +69,7 @@ enum {
 typedef struct sbx_error {
 	int code;           /* SBX_E* */
 	int os_errno;       /* the system's errno, or 0 */
-	char message[4088]; /* the action, the cause and the remedy; file names in it are raw bytes
-	                     */
+	char message[4088]; /* action, cause and remedy; file names in it are raw bytes */
 } sbx_error;
 
 /* What the library knows. The strings are static, and NULL comes past the end of a list. */
@@ -182,7 +183,8 @@ bool sbx_session_is_open(sbx_session *session);
 void sbx_session_cancel(sbx_session *session);
 /*
  * Describes an open session as a JSON object, to be released with free(): backend, lang, runtime,
- * workdir, network, grants, limits, seccomp, landlock, warm, and container_id in a container.
+ * workdir, network, grants, limits, seccomp, landlock, warm, cold_reason and container_id. What
+ * does not apply is null.
  */
 int sbx_session_info(char **out, sbx_session *session, sbx_error *err);
 /* Makes installs fail with SBX_ERESTRICTED for the screen's modules. NULL lifts that. */
@@ -232,7 +234,7 @@ typedef enum sbx_termination {
 	SBX_TERMINATION_CANCELLED = 7,
 } sbx_termination;
 
-/* "exited", "signal", "compile_error" and so on. */
+/* "exited", "signal", "compile_error" and so on; NULL for a value that is none of them. */
 const char *sbx_termination_name(sbx_termination termination);
 
 void sbx_result_free(sbx_result *result);
@@ -256,8 +258,7 @@ bool sbx_result_warm(const sbx_result *result);
 bool sbx_result_rolled_back(const sbx_result *result);
 /* The compiler's own result, owned by `result`, or NULL if the request has no such step. */
 const sbx_result *sbx_result_compilation(const sbx_result *result);
-/* A listing, or with "artifacts" the workspace files that a run made or changed. NULL at the end.
- */
+/* A listing, or with "artifacts" the files that a run made or changed. NULL at the end. */
 const char *sbx_result_file(const sbx_result *result, size_t index);
 
 /* Only the library makes these, so fields may be appended. */

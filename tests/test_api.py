@@ -63,8 +63,9 @@ def python(*arguments):
 def test_every_name_is_in_the_package_and_at_home():
     names = {"AsyncSandboxSession"}
     for home, listed in HOMES.items():
+        module = importlib.import_module(f"llm_sandbox.{home}")
+        assert set(module.__all__) == set(listed.split())
         for name in listed.split():
-            module = importlib.import_module(f"llm_sandbox.{home}")
             assert getattr(module, name) is getattr(llm_sandbox, name)
             names.add(name)
     assert names == set(llm_sandbox.__all__) <= set(dir(llm_sandbox))

@@ -6,6 +6,27 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .data import ConsoleOutput
 
+__all__ = [
+    "CommandEmptyError",
+    "CommandFailedError",
+    "ContainerError",
+    "ImageNotFoundError",
+    "ImagePullError",
+    "InvalidRegexPatternError",
+    "LanguageNotSupportPlotError",
+    "LanguageNotSupportedError",
+    "LibraryInstallationNotSupportedError",
+    "MissingDependencyError",
+    "NotOpenSessionError",
+    "ResourceError",
+    "SandboxError",
+    "SandboxTimeoutError",
+    "SecurityError",
+    "SecurityViolationError",
+    "UnsupportedBackendError",
+    "ValidationError",
+]
+
 
 class SandboxError(Exception):
     """The base of this package's exceptions."""
