@@ -1,6 +1,7 @@
 """Python in a local sandbox: finding the interpreter, its environment, and the warm template."""
 
 import os
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -9,7 +10,7 @@ import zipfile
 import pytest
 
 from llm_sandbox import ContainerError, LibraryInstallationNotSupportedError
-from support import output_of
+from support import output_of, require, require_program
 
 native = pytest.mark.backends("native")
 
@@ -79,6 +80,47 @@ def test_an_interpreter_behind_a_shim_like_pyenvs(local_backend, open_session, v
     shim.chmod(0o755)
     session = open_session(local_backend, python_executable=shim)
     assert output_of(session.run("import only_here\nprint(only_here.WHERE)")) == "venv\n"
+
+
+@pytest.fixture
+def built_like_pyenvs(tmp_path):
+    """An interpreter that finds its libpython through an absolute RUNPATH."""
+    name = f"python{sysconfig.get_python_version()}"
+    library = os.path.join(sysconfig.get_config_var("LIBDIR"), f"lib{name}.so.1.0")
+    require(os.path.exists(library), "a shared libpython", optional=True)
+    python, lib = tmp_path / "python/bin" / name, tmp_path / "python/lib"
+    python.parent.mkdir(parents=True)
+    lib.mkdir()
+    (lib / name).symlink_to(sysconfig.get_path("stdlib"))
+    (tmp_path / "main.c").write_text(
+        "int Py_BytesMain(int, char **);\nint main(int c, char **v) { return Py_BytesMain(c, v); }"
+    )
+    inputs = [tmp_path / "main.c", shutil.copy(library, lib), f"-Wl,-rpath,{lib}"]
+    subprocess.run([require_program("gcc"), "-o", python, *inputs], check=True)
+    return python
+
+
+@native
+def test_an_interpreter_below_the_workdir_loads_its_own_library(
+    local_backend, open_session, built_like_pyenvs, tmp_path
+):
+    session = open_session(local_backend, python_executable=built_like_pyenvs, workdir=tmp_path)
+    maps = output_of(session.run("print(open('/proc/self/maps').read())"))
+    assert f"{tmp_path}/python/lib/libpython" in maps
+
+
+@native
+def test_a_workdir_that_hides_what_python_needs_is_refused_with_the_remedy(
+    local_backend, open_session, built_like_pyenvs, tmp_path
+):
+    (tmp_path / "venv/bin").mkdir(parents=True)
+    (tmp_path / "venv/bin/python").symlink_to(built_like_pyenvs)
+    (tmp_path / "venv/pyvenv.cfg").write_text(f"home = {built_like_pyenvs.parent}\n")
+    keywords = {"python_executable": tmp_path / "venv/bin/python", "workdir": tmp_path}
+    with pytest.raises(ValueError, match="leave out skip_environment_setup"):
+        open_session(local_backend, skip_environment_setup=True, **keywords)
+    with pytest.raises(ValueError, match="workdir '/usr' would hide"):
+        open_session(local_backend, workdir="/usr")
 
 
 def test_a_package_added_to_the_host_shows_in_the_next_session(local_backend, open_session, venv):

@@ -212,11 +212,26 @@ static int grant_chosen_mount(struct runtime *runtime, const char *inside, const
 	return 0;
 }
 
+/* No program starts without these, whatever read_only_paths is. */
+static int check_workdir(const char *workdir, sbx_error *err)
+{
+	static const char *const needed[] = {"/usr/lib", "/lib", "/lib64", "/bin"};
+
+	for (size_t i = 0; i < ARRAY_SIZE(needed); i++)
+		if (path_below(workdir, needed[i]))
+			return fail(err, SBX_EINVAL,
+			            "workdir '%s' would hide '%s', which programs need; choose "
+			            "another, such as /sandbox",
+			            workdir, needed[i]);
+	return 0;
+}
+
 int grants_begin(struct runtime *runtime, sbx_error *err)
 {
 	const sbx_config *config = runtime->config;
 	const struct strings *mounts = &config->read_only_mounts;
 
+	TRY(check_workdir(runtime->plan->places[PLACE_WORK], err));
 	for (size_t i = 0; i < config->read_only_paths.count; i++)
 		TRY(grant_chosen_path(runtime, config->read_only_paths.items[i], err));
 	for (size_t i = 0; i + 1 < mounts->count; i += 2)

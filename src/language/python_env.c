@@ -153,6 +153,31 @@ static void add_certificates(struct runtime *runtime, const struct python_host *
 		runtime_set_env(runtime, "SSL_CERT_FILE", inside);
 }
 
+/*
+ * An interpreter below the workspace or /tmp is shown at another path, where an absolute RUNPATH
+ * such as pyenv's finds no libpython, or the system's. The loader is led to that one file and no
+ * other.
+ */
+static int follow_move(struct runtime *runtime, const struct python_host *host, sbx_error *err)
+{
+	struct arena *arena = runtime->arena;
+	const char *library = python_host_library(host, arena);
+	const char *inside = library ? runtime_grant(runtime, library) : NULL;
+	const char *dir = arena_printf(arena, "%s/libpython", runtime->plan->guest_dir);
+
+	if (host->venv && runtime->config->skip_environment_setup)
+		return fail(err, SBX_EINVAL,
+		            "the virtual environment '%s' needs '%s', which the workspace or /tmp "
+		            "hides; choose another workdir or interpreter, or leave out "
+		            "skip_environment_setup",
+		            host->venv, host->executable);
+	if (!inside)
+		return 0;
+	add_text(runtime, arena_printf(arena, "%s/%s", dir, path_name(library)), FILE_LINK, inside);
+	runtime_set_env(runtime, "LD_LIBRARY_PATH", dir);
+	return 0;
+}
+
 int python_env_prepare(struct runtime *runtime, sbx_error *err)
 {
 	const char *name = runtime->config->python_executable;
@@ -165,6 +190,8 @@ int python_env_prepare(struct runtime *runtime, sbx_error *err)
 	if (!base || !runtime_grant(runtime, host.stdlib))
 		return fail(err, SBX_EMISSING, "'%s' cannot be granted to a sandbox",
 		            host.executable);
+	if (strcmp(base, host.executable) != 0)
+		TRY(follow_move(runtime, &host, err));
 	/* Debian keeps sitecustomize.py and matplotlib's defaults under /etc. */
 	if (strcmp(host.prefix, "/usr") == 0) {
 		runtime_grant(runtime, arena_printf(arena, "/etc/%s", host.library_name));

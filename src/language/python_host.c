@@ -192,6 +192,12 @@ int python_host_find(struct python_host *host, struct arena *arena, const char *
 	return 0;
 }
 
+const char *python_host_library(const struct python_host *host, struct arena *arena)
+{
+	return find_below(arena, path_parent(arena, host->stdlib),
+	                  arena_printf(arena, "lib%s.so.*", host->library_name));
+}
+
 static const char *site_with_pip(const struct strings *sites, struct arena *arena)
 {
 	for (size_t i = 0; i < sites->count; i++)

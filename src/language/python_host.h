@@ -18,5 +18,7 @@ struct python_host {
 
 int python_host_find(struct python_host *host, struct arena *arena, const char *name,
                      sbx_error *err);
+/* The libpython of an interpreter that was built with one, or NULL. */
+const char *python_host_library(const struct python_host *host, struct arena *arena);
 /* A directory or wheel from which pip can be imported, for sites that have none; or NULL. */
 const char *python_host_spare_pip(const struct python_host *host, struct arena *arena);
