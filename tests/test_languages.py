@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from llm_sandbox import MissingDependencyError, SandboxSession, SandboxTimeoutError
+from llm_sandbox import DefaultImage, MissingDependencyError, SandboxSession, SandboxTimeoutError
 from llm_sandbox.pool import PoolConfig, create_pool_manager
 from support import COMMAND, output_of, require_program, session_keywords
 
@@ -195,6 +195,35 @@ def test_javascript_may_import_or_require(speaking):
         "o = {\nimport: 1, export() {} }; console.log(o.import)",
     ]:
         assert output_of(session.run(code)) == "1\n"
+
+
+@pytest.mark.parametrize(
+    ("code", "is_module"),
+    [
+        ("const o = { export: [] }; o.\nexport.push(1)", False),
+        ("const o = { export: 1, import: 2 }; o.\n  export\nlet a = o?.\n  import\n", False),
+        ("class A {\n  export;\n  import;\n}\nclass B {\n  export\n  async run() {}\n}", False),
+        ("let export$, import$, exported\nexport$++\nimport$++\nexported++", False),
+        ("export default 1", True),
+        ("export{}", True),
+        ("export * from 'os'", True),
+        ("export\nconst a = 1", True),
+        ("{} export async function f() {}", True),
+        ("import'os';", True),
+        ("\xa0import\xa0os\xa0from\xa0'os'", True),
+        ("export\xa0const\xa0a = 1", True),
+        ("({ ...import.meta })", True),
+    ],
+)
+def test_javascript_is_a_module_only_if_it_imports_or_exports(speaking, code, is_module):
+    result = speaking("javascript").run(f"{code}\nconsole.log(this === undefined)")
+    assert output_of(result) == f"{str(is_module).lower()}\n"
+
+
+def test_the_default_images_are_those_that_existing_programs_expect():
+    names = {"PYTHON": "python-311", "JAVA": "java-11", "JAVASCRIPT": "node-22", "CPP": "cpp-11"}
+    for language, name in (names | {"GO": "go-123", "RUBY": "ruby-302", "R": "r-451"}).items():
+        assert getattr(DefaultImage, language) == f"ghcr.io/vndee/sandbox-{name}-bullseye"
 
 
 def test_ruby_output_survives_a_timeout(speaking):

@@ -111,7 +111,7 @@ const struct language cpp_language = {
 	.compiled = true,
 	.aliases = {"c++"},
 	.extensions = {"cpp", "cc", "cxx"},
-	.image = "docker.io/library/gcc:14",
+	.image = "ghcr.io/vndee/sandbox-cpp-11-bullseye",
 	.prepare = prepare_cpp,
 	.program = program,
 };
@@ -120,7 +120,7 @@ const struct language c_language = {
 	.name = "c",
 	.compiled = true,
 	.extensions = {"c"},
-	.image = "docker.io/library/gcc:14",
+	.image = "ghcr.io/vndee/sandbox-cpp-11-bullseye",
 	.prepare = prepare_c,
 	.program = program,
 };

@@ -190,7 +190,7 @@ const struct language java_language = {
 	.name = "java",
 	.compiled = true,
 	.extensions = {"java"},
-	.image = "docker.io/library/eclipse-temurin:21-jdk",
+	.image = "ghcr.io/vndee/sandbox-java-11-bullseye",
 	.prepare = prepare,
 	.program = program,
 };

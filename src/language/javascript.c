@@ -32,15 +32,25 @@ static int prepare(struct runtime *runtime, sbx_error *err)
 	return 0;
 }
 
+/* With no-break spaces, which code that was pasted from a web page has. */
+#define GAP "[\\s\\xc2\\xa0]*+"
+#define WORD(choices) "(?:" choices ")(?![\\w$\\xc3-\\xff])"
+
+/* The two keywords can also name a property or a field. Strings are gone from what is searched. */
+#define SKIP_PROPERTY "(?<!\\.)\\.\\s*+(?:import|export)(*SKIP)(*FAIL)"
+#define IMPORT_META "(?<![\\w$])import\\s*+\\.\\s*+meta\\b"
+#define STATEMENT(form) "(?:(?m:^)|[;}])[\\h\\xc2]*+" form
+#define IMPORT WORD("import") "(?!;|" GAP "[(:=,}])"
+#define DECLARATION WORD("default|const|let|var|class|(?:async" GAP ")?function")
+#define EXPORT WORD("export") GAP "(?:[*{]|" DECLARATION ")"
+
 /* The extension tells every version of Node what the source is, whatever a package.json says. */
 static int choose_extension(const char **out, const struct job *job, sbx_error *err)
 {
 	static const struct {
 		const char *pattern, *extension;
 	} signs[] = {
-		{"(?<![.$])\\bimport\\s*+\\.\\s*+meta\\b|(?:(?m:^)|[;}])\\h*+"
-	         "(?:import\\b(?!\\s*+[(:=,}])|export\\b(?!\\s*+[(:=,}]))",
-	         "mjs"},
+		{SKIP_PROPERTY "|" IMPORT_META "|" STATEMENT(IMPORT) "|" STATEMENT(EXPORT), "mjs"},
 		/* Only a parser can tell whether it is outside every function, so Node decides. */
 		{"\\bawait\\b", "js"},
 		{"", "cjs"},
@@ -90,7 +100,7 @@ const struct language javascript_language = {
 	.name = "javascript",
 	.aliases = {"js", "node"},
 	.extensions = {"js", "mjs", "cjs"},
-	.image = "docker.io/library/node:22-bookworm",
+	.image = "ghcr.io/vndee/sandbox-node-22-bullseye",
 	.prepare = prepare,
 	.program = program,
 	.install = install,

@@ -59,7 +59,7 @@ static void install(struct command *out, const struct runtime *runtime, struct a
 const struct language r_language = {
 	.name = "r",
 	.extensions = {"r"},
-	.image = "docker.io/rocker/tidyverse:4.5",
+	.image = "ghcr.io/vndee/sandbox-r-451-bullseye",
 	.plots = true,
 	.prepare = prepare,
 	.program = program,
