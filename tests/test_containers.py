@@ -213,7 +213,7 @@ def test_a_caller_that_ignores_sigchld_still_learns_of_failures(container_backen
         with SandboxSession(**KEYWORDS) as session:
             print(session.run("print(1)").stdout, end="")
         try:
-            SandboxSession(**KEYWORDS, container_id="nowhere").open()
+            SandboxSession(KEYWORDS["backend"], container_id="nowhere").open()
         except llm_sandbox.ContainerError as error:
             print("nowhere" in str(error))
     """

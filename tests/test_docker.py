@@ -216,6 +216,7 @@ def test_what_the_engine_refuses_is_reported_in_its_words(engine, open_session):
         ({"container_id": "--privileged"}, "container_id"),
         ({"image": "a", "dockerfile": "b"}, "not both"),
         ({"image": "a@sha256:0", "commit_container": True}, "digest"),
+        ({"container_id": "a", "image": "b"}, "leave out image"),
         ({"container_id": "a", "network": "none"}, "existing container"),
         ({"container_id": "a", "runtime_configs": {"mem_limit": "1g"}}, "existing container"),
         ({"pod_manifest": {}}, "pod_manifest"),

@@ -128,6 +128,7 @@ def test_a_pod_that_cannot_start_fails_with_the_clusters_reason(
         ({"commit_container": True}, "commit_container"),
         ({"kube_namespace": "--all"}, "kube_namespace"),
         ({"container_id": "--all"}, "container_id"),
+        ({"container_id": "a", "image": "b"}, "leave out image"),
         ({"container_id": "a", "pod_manifest": manifest()}, "not both"),
         ({"pod_manifest": {"spec": {"containers": []}}}, "spec.containers"),
         ({"pod_manifest": {**manifest(), "kind": "Deployment"}}, "must be a Pod"),

@@ -27,9 +27,10 @@ struct engine {
 static int check_attach(const sbx_config *config, const struct container_options *options,
                         sbx_error *err)
 {
-	if (config->dockerfile || config->commit_container)
+	if (config->image || config->dockerfile || config->commit_container)
 		return fail(err, SBX_EINVAL,
-		            "container_id cannot be combined with dockerfile or commit_container");
+		            "an existing container has its image already: with container_id, leave "
+		            "out image, dockerfile and commit_container");
 	if (options->name || options->flags.count > (options->user ? 1 : 0))
 		return fail(
 			err, SBX_EINVAL,
@@ -264,9 +265,6 @@ static int start_new(struct engine *engine, sbx_error *err)
 	if (!image)
 		image = is_backend(engine, &micromamba_placement) ? MICROMAMBA_IMAGE
 		                                                  : config->language->image;
-	if (!image && !config->dockerfile)
-		return fail(err, SBX_EINVAL, "%s has no default image; set image",
-		            config->language->name);
 	TRY(image_obtain(&engine->image, remote, engine->deployment, image, err));
 	TRY(create_container(engine, err));
 	TRY(copy_agent(engine, err));

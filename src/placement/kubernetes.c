@@ -25,6 +25,10 @@ static int kubernetes_check(const sbx_config *config, sbx_error *err)
 		return pod_describe(&pod, &arena, config, "check", err);
 	if (config->pod_manifest)
 		return fail(err, SBX_EINVAL, "give container_id or pod_manifest, not both");
+	if (config->image)
+		return fail(err, SBX_EINVAL,
+		            "an existing pod has its image already: with container_id, leave out "
+		            "image");
 	TRY(remote_check_name("container_id", config->container_id, err));
 	return remote_check_name("kube_namespace", config->kube_namespace, err);
 }

@@ -130,9 +130,6 @@ static int complete(struct pod *pod, struct draft *draft, struct arena *arena,
 	TRY(reconcile(draft, draft->metadata, "namespace", "kube_namespace", config->kube_namespace,
 	              err));
 	TRY(remote_check_name("pod_manifest's name", pod->name, err));
-	if (!text_at(draft->container, "image") && !config->language->image)
-		return fail(err, SBX_EINVAL, "%s has no default image; set image",
-		            config->language->name);
 	set_default(draft, draft->container, "image", json_string(config->language->image));
 	set_default(draft, draft->container, "name", json_string("sandbox"));
 	set_default(draft, draft->spec, "restartPolicy", json_string("Never"));
