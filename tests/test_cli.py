@@ -86,7 +86,7 @@ def test_a_nonblocking_stdout_loses_nothing():
 def test_timeout():
     done = call("run", "--timeout", "1s", "-c", SLEEP)
     assert (done.returncode, done.stdout) == (124, b"ready\n")
-    assert b"timeout" in done.stderr
+    assert b"; --timeout raises it" in done.stderr
 
 
 def test_a_signal_in_the_sandbox():
@@ -97,7 +97,21 @@ def test_the_output_cap_is_a_failure_with_a_hint():
     done = call("run", "--max-output-bytes", "1K", "-c", "print('x' * 5000)")
     assert done.returncode != 0
     assert done.stdout == b"x" * 1024
-    assert b"max_output_bytes" in done.stderr
+    assert b"; --max-output-bytes raises it" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "field", "words"),
+    [
+        (["--max-output-bytes", "1"], "hint", "; --max-output-bytes raises it."),
+        (["--libraries", "absent-package"], "error", "needs --network host"),
+        (["--storage-dir", "storage_dir"], "error", "use --storage-dir 'storage_dir' for"),
+    ],
+)
+def test_messages_name_flags_and_leave_the_users_words(flags, field, words, tmp_path):
+    assert words in call("run", *flags, "-c", "print(42)", cwd=tmp_path).stderr.decode()
+    done = call("run", "--json", *flags, "-c", "print(42)", cwd=tmp_path)
+    assert words in json.loads(done.stdout)[field]
 
 
 def default_signals():
@@ -210,6 +224,20 @@ def test_what_can_be_copied_out_is(ending, status, tmp_path):
     assert done.returncode == status
     assert b"absent" in done.stderr
     assert (tmp_path / "log").read_text() == "so far"
+
+
+@pytest.mark.parametrize(("copy", "status"), [("../x", 125), ("/usr/x", 125), ("x:file/x", 2)])
+def test_a_copy_out_that_cannot_work_is_refused_before_the_run(copy, status, tmp_path):
+    (tmp_path / "file").touch()
+    done = call("run", "--copy-out", copy, "-c", "print('ran')", cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (status, b"")
+    assert b"--copy-out" in done.stderr
+
+
+def test_a_source_that_ends_in_two_dots_arrives_in_the_destination(tmp_path):
+    (tmp_path / "here").mkdir()
+    stdout_of("exec", "--copy-out", "a/..", "mkdir", "a", cwd=tmp_path / "here")
+    assert list(tmp_path.rglob("a")) == [tmp_path / "here/a"]
 
 
 def test_flags_reach_the_sandbox(tmp_path):

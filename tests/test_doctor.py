@@ -51,8 +51,10 @@ def test_findings_agree_with_a_session(doctor, local_backend, open_session):
     assert found["landlock"] is session.info()["landlock"]
     try:
         open_session(local_backend, total_memory_bytes=1 << 30)
-    except (SandboxError, ValueError) as error:
-        assert found["cgroup"] == {"ok": False, "error": str(error)}
+    except (SandboxError, ValueError):
+        flags = ["--json", "--total-memory-bytes", "1G", *backend_flags(local_backend)]
+        error = json.loads(call("run", *flags, "-c", "pass").stdout)["error"]
+        assert found["cgroup"] == {"ok": False, "error": error}
     else:
         assert found["cgroup"] == {"ok": True, "error": None}
 

@@ -3,6 +3,7 @@
 
 #include "base/fd.h"
 #include "cli/flags.h"
+#include "cli/spelling.h"
 
 #include <signal.h>
 #include <stdarg.h>
@@ -21,12 +22,13 @@ void console_init(void)
 void complain(const char *format, ...)
 {
 	char line[sizeof(sbx_error) + 256];
+	AUTO_ARENA arena = {0};
 	va_list args;
 
 	va_start(args, format);
 	vsnprintf(line, sizeof(line), format, args);
 	va_end(args);
-	fprintf(stderr, "llm-sandbox: %s\n", line);
+	fprintf(stderr, "llm-sandbox: %s\n", spelled_with_flags(&arena, line));
 }
 
 int output_failure(int os_errno)

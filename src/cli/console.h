@@ -5,7 +5,7 @@
 
 /* Fills closed standard descriptors, so that no other file lands there, and ignores SIGPIPE. */
 void console_init(void);
-/* One line on stderr, after the program's name. */
+/* One line on stderr, after the program's name, with the library's options as flags. */
 void complain(const char *format, ...) PRINTF_LIKE(1);
 /* Flushes stdout. Returns `status`, or the exit status for the failure to write. */
 int finish_output(int status);

@@ -1,6 +1,7 @@
 /* Reading SOURCE[:DESTINATION] and making the copies. */
 #include "cli/copy.h"
 
+#include "base/path.h"
 #include "cli/drive.h"
 #include "cli/handles.h"
 #include "cli/interrupt.h"
@@ -19,32 +20,43 @@ static const char *last_name(struct arena *arena, const char *path)
 	size_t start = end;
 	while (start > 0 && path[start - 1] != '/')
 		start--;
-	return arena_copy(arena, path + start, end - start);
+	const char *name = arena_copy(arena, path + start, end - start);
+	return strcmp(name, "..") == 0 ? "." : name;
 }
 
-static int new_copy(sbx_request **out, enum copy_direction direction, const char *text,
-                    bool into_directory, sbx_error *err)
+struct copy {
+	const char *source, *destination;
+	bool keeps_name; /* the destination ends in the source's name, which was not typed */
+};
+
+static int parse_copy(struct copy *out, struct arena *arena, enum copy_direction direction,
+                      const char *text, sbx_error *err)
 {
-	AUTO_ARENA arena = {0};
 	bool is_a_file = direction == COPY_IN && access(text, F_OK) == 0;
 	const char *colon = is_a_file ? NULL : strrchr(text, ':');
-	const char *source = colon ? arena_copy(&arena, text, (size_t)(colon - text)) : text;
+	const char *source = colon ? arena_copy(arena, text, (size_t)(colon - text)) : text;
 	const char *destination = colon ? colon + 1 : "";
+	bool keeps_name = !*destination || destination[strlen(destination) - 1] == '/';
 
-	if (into_directory && *destination)
-		destination = arena_printf(&arena, "%s/", destination);
-	if (!*destination || destination[strlen(destination) - 1] == '/')
-		destination = arena_printf(&arena, "%s%s", destination, last_name(&arena, source));
-	if (arena.failed)
+	if (keeps_name)
+		destination = arena_printf(arena, "%s%s", destination, last_name(arena, source));
+	if (arena->failed)
 		return fail_memory(err);
 	if (!*source)
 		return fail(err, SBX_EINVAL, "--%s takes SOURCE[:DEST], not '%s'",
 		            flag_names[direction], text);
+	*out = (struct copy){source, destination, keeps_name};
+	return 0;
+}
+
+static int new_copy(sbx_request **out, enum copy_direction direction, struct copy copy,
+                    sbx_error *err)
+{
 	if (direction == COPY_OUT)
-		return sbx_request_new_copy_out(out, source, destination, err);
-	if (access(source, R_OK) < 0)
-		return fail_errno(err, SBX_EIO, "--copy-in '%s'", source);
-	return sbx_request_new_copy_in(out, source, destination, err);
+		return sbx_request_new_copy_out(out, copy.source, copy.destination, err);
+	if (access(copy.source, R_OK) < 0)
+		return fail_errno(err, SBX_EIO, "--copy-in '%s'", copy.source);
+	return sbx_request_new_copy_in(out, copy.source, copy.destination, err);
 }
 
 static bool is_copy(const struct setting *setting, enum copy_direction direction)
@@ -52,25 +64,71 @@ static bool is_copy(const struct setting *setting, enum copy_direction direction
 	return strcmp(setting->flag->name, flag_names[direction]) == 0;
 }
 
+/* A copy makes the missing parents, so the nearest directory that exists must take new files. */
+static int check_host_destination(struct arena *arena, const char *destination, sbx_error *err)
+{
+	const char *dir =
+		path_is_directory(destination) ? destination : path_parent(arena, destination);
+
+	while (*dir && !path_exists(dir))
+		dir = path_parent(arena, dir);
+	if (access(arena_printf(arena, "%s/.", *dir ? dir : "."), W_OK) < 0)
+		return fail_errno(err, SBX_EIO, "--copy-out to '%s'", destination);
+	return 0;
+}
+
+static int check_copy(enum copy_direction direction, const char *text, sbx_error *err)
+{
+	AUTO_ARENA arena = {0};
+	AUTO_REQUEST request = NULL;
+	struct copy copy;
+
+	TRY(parse_copy(&copy, &arena, direction, text, err));
+	TRY(new_copy(&request, direction, copy, err));
+	return direction == COPY_OUT ? check_host_destination(&arena, copy.destination, err) : 0;
+}
+
 int copies_check(const struct arguments *args, sbx_error *err)
 {
 	for (size_t i = 0; i < args->setting_count; i++) {
 		const struct setting *setting = &args->settings[i];
 		enum copy_direction direction = is_copy(setting, COPY_IN) ? COPY_IN : COPY_OUT;
-		AUTO_REQUEST request = NULL;
 
 		if (is_copy(setting, direction))
-			TRY(new_copy(&request, direction, setting->value, false, err));
+			TRY(check_copy(direction, setting->value, err));
 	}
 	return 0;
 }
 
-static int try_copy(sbx_session *session, enum copy_direction direction, const char *text,
-                    bool into_directory, sbx_error *err)
+/* The library refuses to read a path that is out of its reach, whether or not it exists yet. */
+static int check_reach(sbx_session *session, const char *text, sbx_error *err)
+{
+	AUTO_ARENA arena = {0};
+	AUTO_REQUEST request = NULL;
+	struct copy copy;
+	sbx_error cause;
+
+	TRY(parse_copy(&copy, &arena, COPY_OUT, text, err));
+	TRY(sbx_request_new_read(&request, copy.source, err));
+	if (drive_call(NULL, session, request, stop_on_interrupt(), -1, &cause) == SBX_EPOLICY)
+		return fail(err, SBX_EPOLICY, "--copy-out: %s", cause.message);
+	return 0;
+}
+
+int copies_check_reach(sbx_session *session, const struct arguments *args, sbx_error *err)
+{
+	for (size_t i = 0; i < args->setting_count; i++)
+		if (is_copy(&args->settings[i], COPY_OUT))
+			TRY(check_reach(session, args->settings[i].value, err));
+	return 0;
+}
+
+static int try_copy(sbx_session *session, enum copy_direction direction, struct copy copy,
+                    sbx_error *err)
 {
 	AUTO_REQUEST request = NULL;
 
-	TRY(new_copy(&request, direction, text, into_directory, err));
+	TRY(new_copy(&request, direction, copy, err));
 	return drive_call(NULL, session, request, stop_on_interrupt(), -1, err);
 }
 
@@ -78,10 +136,16 @@ static int try_copy(sbx_session *session, enum copy_direction direction, const c
 static int make_copy(sbx_session *session, enum copy_direction direction, const char *text,
                      sbx_error *err)
 {
-	int code = try_copy(session, direction, text, false, err);
+	AUTO_ARENA arena = {0};
+	struct copy copy;
 
-	return code < 0 && err->os_errno == EISDIR ? try_copy(session, direction, text, true, err)
-	                                           : code;
+	TRY(parse_copy(&copy, &arena, direction, text, err));
+	int code = try_copy(session, direction, copy, err);
+	if (code == 0 || err->os_errno != EISDIR || copy.keeps_name)
+		return code;
+	copy.destination =
+		arena_printf(&arena, "%s/%s", copy.destination, last_name(&arena, copy.source));
+	return try_copy(session, direction, copy, err);
 }
 
 int copies_make(sbx_session *session, const struct arguments *args, enum copy_direction direction,

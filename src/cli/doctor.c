@@ -154,7 +154,7 @@ static void try_language(struct exam *exam, const char *language)
 	json_object_set_new(exam->languages, language,
 	                    json_pack("{s:b, s:O?, s:o}", "ok", ok, "runtime",
 	                              json_object_get(info, "runtime"), "error",
-	                              json_of_text(ok ? NULL : err.message)));
+	                              json_of_message(ok ? NULL : err.message)));
 }
 
 static int open_in_cgroup(const struct exam *exam, sbx_error *err)
@@ -172,7 +172,7 @@ static json_t *try_cgroup(const struct exam *exam)
 	sbx_error err;
 	bool ok = open_in_cgroup(exam, &err) == 0;
 
-	return json_pack("{s:b, s:o}", "ok", ok, "error", json_of_text(ok ? NULL : err.message));
+	return json_pack("{s:b, s:o}", "ok", ok, "error", json_of_message(ok ? NULL : err.message));
 }
 
 /* The library refuses an option that a backend cannot honour, and this starts nothing. */

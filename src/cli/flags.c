@@ -69,7 +69,7 @@ static void print_help(const struct command *command)
 			print_flag(flag);
 	}
 	puts("\nA SIZE is like 4096, 512M or 1GiB; a TIME is like 30, 1.5s, 200ms or 5m.\n"
-	     "'none' turns a limit off. A flag marked + can be repeated.");
+	     "'none' turns a limit off, except --max-*. A flag marked + can be repeated.");
 	print_names("Backends", sbx_backend_name);
 	print_names("Languages", sbx_language_name);
 	printf("\n%s\n", command->notes);

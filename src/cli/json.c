@@ -4,10 +4,18 @@
 #include "base/buffer.h"
 #include "cli/console.h"
 #include "cli/flags.h"
+#include "cli/spelling.h"
 
 json_t *json_of_seconds(double seconds)
 {
 	return seconds < 0 ? json_null() : json_real(seconds);
+}
+
+json_t *json_of_message(const char *text)
+{
+	AUTO_ARENA arena = {0};
+
+	return json_of_text(spelled_with_flags(&arena, text));
 }
 
 json_t *json_of_stream(const sbx_result *result,

@@ -6,6 +6,8 @@
 
 /* A measurement, or null for the negative value that means unknown. */
 json_t *json_of_seconds(double seconds);
+/* A hint or an error of the library with its options as flags, or null for NULL. */
+json_t *json_of_message(const char *text);
 /* One of a result's streams: `getter` is sbx_result_stdout or sbx_result_stderr. */
 json_t *json_of_stream(const sbx_result *result,
                        const char *(*getter)(size_t *, const sbx_result *));

@@ -6,6 +6,7 @@ front_end_sources = files(
   'interrupt.c',
   'json.c',
   'sandbox_flags.c',
+  'spelling.c',
 )
 
 cli_sources = front_end_sources + files('copy.c', 'doctor.c', 'main.c', 'run.c')

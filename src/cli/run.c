@@ -158,6 +158,7 @@ static int carry_out(struct job *job, sbx_error *err)
 {
 	TRY(interrupt_catch(err));
 	TRY(drive_open(job->session, -1, err));
+	TRY(copies_check_reach(job->session, &job->args, err));
 	TRY(copies_make(job->session, &job->args, COPY_IN, err));
 	if (interrupt_signal())
 		return fail(err, SBX_ECANCELLED, "interrupted");
@@ -176,7 +177,7 @@ static json_t *json_of_result(const sbx_result *result)
 		"stdout", json_of_stream(result, sbx_result_stdout),
 		"stderr", json_of_stream(result, sbx_result_stderr),
 		"termination", sbx_termination_name(sbx_result_termination(result)),
-		"hint", json_of_text(sbx_result_hint(result)),
+		"hint", json_of_message(sbx_result_hint(result)),
 		"wall_time", json_of_seconds(sbx_result_wall_seconds(result)),
 		"cpu_time", json_of_seconds(sbx_result_cpu_seconds(result)),
 		"peak_memory_bytes", peak_bytes < 0 ? json_null() : json_integer(peak_bytes),
@@ -213,7 +214,7 @@ static int report(const struct job *job, const sbx_error *failure)
 
 	json_auto_t *object = job->result ? json_of_result(job->result) : json_object();
 	if (failure)
-		json_object_set_new(object, "error", json_of_text(failure->message));
+		json_object_set_new(object, "error", json_of_message(failure->message));
 	return print_json(object, status);
 }
 

@@ -1,0 +1,7 @@
+/* The library's hints and errors, for someone who sets its options with flags. */
+#pragma once
+
+#include "base/arena.h"
+
+/* `text` with "storage_dir" as "--storage-dir", and network="host" as "--network host". */
+const char *spelled_with_flags(struct arena *arena, const char *text);
