@@ -8,7 +8,7 @@ import pytest
 
 from command_line import backend_flags, call
 from serving import JSON, body_of, serving
-from support import require_program
+from support import backend_keywords, require_program
 
 ALLOCATE = "print(len(b'x' * (128 << 20)))"
 
@@ -159,12 +159,26 @@ def test_a_request_finds_nothing_of_the_one_before():
         assert server.output_of(look) == "[False, False, False]\n"
 
 
+def assert_memory_is_limited(server):
+    answer = server.run(ALLOCATE, memory_limit_MB=64)
+    assert answer["status"] == "Failed"
+    assert "memory_limit_MB raises it" in answer["message"]
+    assert server.output_of(ALLOCATE, memory_limit_MB=1024) == f"{128 << 20}\n"
+
+
 @pytest.mark.parametrize("per_process", [False, True], ids=["as-found", "per-process"])
 def test_the_memory_limit_holds(per_process):
     with serving(*(["--data-limit-bytes", "none"] if per_process else [])) as server:
         assert "memory_limit_MB holds for " + "each process" * per_process in server.log()
-        assert server.run(ALLOCATE, memory_limit_MB=64)["status"] == "Failed"
-        assert server.output_of(ALLOCATE, memory_limit_MB=1024) == f"{128 << 20}\n"
+        assert_memory_is_limited(server)
+
+
+@pytest.mark.backends("docker")
+def test_the_memory_limit_holds_in_a_container(container_backend):
+    image = backend_keywords(container_backend)["image"]
+    with serving("--backend", container_backend, "--image", image, "--workers", "1") as server:
+        assert "memory_limit_MB holds for each process" in server.log()
+        assert_memory_is_limited(server)
 
 
 def test_a_client_cannot_lift_the_operators_memory_limit():
@@ -182,6 +196,25 @@ def test_a_cgroup_that_was_named_must_work(tmp_path):
 def test_flags_for_one_language_leave_the_others_alone():
     with serving("--preload", "decimal", "--env", "A=1") as server:
         assert server.output_of("echo $A", language="bash") == "1\n"
+
+
+def test_the_main_language_may_be_named_by_an_alias():
+    with serving("--lang", "py", "--preload", "decimal") as server:
+        assert server.output_of("import sys; print('decimal' in sys.modules)") == "True\n"
+
+
+def test_the_interpreter_serves_python_whatever_the_main_language(tmp_path):
+    with serving("--lang", "bash", "--python-executable", tmp_path / "absent") as server:
+        assert f"{tmp_path}/absent" in server.run("pass")["message"]
+
+
+@pytest.mark.backends("kubernetes")
+def test_no_language_gets_around_the_pod_manifest(container_backend):
+    image = backend_keywords(container_backend)["image"]
+    container = {"name": "main", "image": image, "env": [{"name": "POD", "value": "mine"}]}
+    flags = ["--pod-manifest", json.dumps({"spec": {"containers": [container]}}), "--workers", "1"]
+    with serving("--backend", container_backend, *flags) as server:
+        assert server.output_of("echo $POD", language="bash", memory_limit_MB=1024) == "mine\n"
 
 
 def test_a_missing_toolchain_is_a_sandbox_error(tmp_path):

@@ -189,6 +189,7 @@ void remote_plan(struct deployment *deployment)
 		plan->places[PLACE_TMP] = arena_printf(arena, "%s/tmp", root);
 		strings_put(arena, &plan->env, arena_printf(arena, "TMPDIR=%s/tmp", root));
 	}
+	plan->limits.data_bytes = deployment->config->limits.data_bytes;
 	plan->storage_dir = root;
 	plan->places[PLACE_HOME] = arena_printf(arena, "%s/home", root);
 	plan->places[PLACE_ENV] = arena_printf(arena, "%s/env", root);

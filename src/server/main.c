@@ -56,13 +56,11 @@ static const struct command serve_command = {
 static const char *const memory_notes[] = {
 	[MEMORY_OF_TREE] = "holds for a run's whole process tree, through a cgroup",
 	[MEMORY_OF_PROCESS] = "holds for each process (RLIMIT_DATA), without a cgroup",
-	[MEMORY_UNENFORCED] = "cannot be enforced here: requests that set it are refused",
 };
 
 struct service {
 	struct arguments args;
 	struct buffer token;
-	const char *language;
 	struct listener listener;
 	struct server server;
 };
@@ -139,18 +137,13 @@ static int read_token(struct service *service, sbx_error *err)
 	return 0;
 }
 
-static int read_sandbox_flags(struct service *service, sbx_error *err)
+static int check_sandbox_flags(const struct arguments *args, sbx_error *err)
 {
-	const char *name = arguments_value(&service->args, "lang", "python");
 	AUTO_CONFIG config = NULL;
 	AUTO_SESSION session = NULL;
 
-	TRY(arguments_config(&config, &service->args, NULL, NULL, true, err));
-	TRY(sbx_session_new(&session, config, err));
-	service->language = language_named(name);
-	if (!service->language)
-		return fail(err, SBX_ELANGUAGE, "--lang '%s': give the language's full name", name);
-	return 0;
+	TRY(arguments_config(&config, args, NULL, NULL, true, err));
+	return sbx_session_new(&session, config, err);
 }
 
 static int configure(struct service *service, sbx_error *err)
@@ -163,7 +156,7 @@ static int configure(struct service *service, sbx_error *err)
 	server->pod_name = getenv("MY_POD_NAME");
 	TRY(read_limits(server, args, err));
 	TRY(read_token(service, err));
-	TRY(read_sandbox_flags(service, err));
+	TRY(check_sandbox_flags(args, err));
 	TRY(read_count(&port, args, "port", 0, UINT16_MAX, err));
 	return listener_open(&service->listener, arguments_value(args, "host", "127.0.0.1"),
 	                     (uint16_t)port, !server->token && !server->trusted_network, err);
@@ -213,8 +206,7 @@ static int serve(struct service *service, sbx_error *err)
 	server->idle_fd = eventfd(0, EFD_CLOEXEC);
 	if (server->idle_fd < 0)
 		return fail_errno(err, SBX_EIO, "create an event descriptor");
-	TRY(pools_open(&server->pools, &service->args, service->language, server->queue.max_running,
-	               err));
+	TRY(pools_open(&server->pools, &service->args, server->queue.max_running, err));
 	TRY(interrupt_catch(err));
 	TRY(http_start(&daemon, server, take_fd(&service->listener.fd), max_connections, err));
 	complain("memory_limit_MB %s", memory_notes[server->pools.memory_mode]);

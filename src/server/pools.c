@@ -3,6 +3,8 @@
 
 #include "base/quantity.h"
 #include "cli/handles.h"
+#include "cli/json.h"
+#include "server/submission.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -159,23 +161,33 @@ static int choose_memory_mode(struct pools *pools, sbx_error *err)
 	if (arguments_value(args, "total-memory-bytes", NULL) ||
 	    arguments_value(args, "cgroup-parent", NULL))
 		return try_mode(pools, MEMORY_OF_TREE, "total-memory-bytes", err);
-	if (arguments_value(args, "data-limit-bytes", NULL))
-		return try_mode(pools, MEMORY_OF_PROCESS, "data-limit-bytes", err);
-	if (try_mode(pools, MEMORY_OF_TREE, "total-memory-bytes", err) < 0 &&
-	    try_mode(pools, MEMORY_OF_PROCESS, "data-limit-bytes", err) < 0)
-		pools->memory_mode = MEMORY_UNENFORCED;
+	if (!arguments_value(args, "data-limit-bytes", NULL) &&
+	    try_mode(pools, MEMORY_OF_TREE, "total-memory-bytes", err) == 0)
+		return 0;
+	return try_mode(pools, MEMORY_OF_PROCESS, "data-limit-bytes", err);
+}
+
+/* --lang may be an alias, and only an open session tells the name that requests use. */
+static int prove_main_language(struct pools *pools, sbx_error *err)
+{
+	AUTO_LEASE lease = {0};
+	json_auto_t *info = NULL;
+
+	TRY(lease_begin(&lease, pools, pools->main_language, 0, err));
+	TRY(json_of_session(&info, lease.session, err));
+	pools->main_language = language_named(json_string_value(json_object_get(info, "lang")));
+	lease.entry->language = pools->main_language;
 	return 0;
 }
 
-int pools_open(struct pools *pools, const struct arguments *args, const char *main_language,
-               size_t pool_size, sbx_error *err)
+int pools_open(struct pools *pools, const struct arguments *args, size_t pool_size, sbx_error *err)
 {
 	*pools = (struct pools){.args = args,
-	                        .main_language = main_language,
+	                        .main_language = arguments_value(args, "lang", "python"),
 	                        .pool_size = pool_size,
 	                        .lock = PTHREAD_MUTEX_INITIALIZER};
 	TAILQ_INIT(&pools->entries);
-	TRY(try_lease(pools, 0, err));
+	TRY(prove_main_language(pools, err));
 	return choose_memory_mode(pools, err);
 }
 

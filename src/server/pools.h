@@ -9,8 +9,7 @@
 /* How a request's memory limit is enforced. */
 enum memory_mode {
 	MEMORY_OF_TREE,
-	MEMORY_OF_PROCESS,
-	MEMORY_UNENFORCED
+	MEMORY_OF_PROCESS
 };
 
 struct pools {
@@ -35,8 +34,7 @@ struct lease {
 #define AUTO_LEASE __attribute__((cleanup(lease_end))) struct lease
 
 /* Proves that the main language launches, and finds out how memory can be limited. */
-int pools_open(struct pools *pools, const struct arguments *args, const char *main_language,
-               size_t pool_size, sbx_error *err);
+int pools_open(struct pools *pools, const struct arguments *args, size_t pool_size, sbx_error *err);
 /* No lease may be out. Also for zeroed pools, and after a failed open. */
 void pools_close(struct pools *pools);
 /* `language` is one of sbx_language_name()'s own strings. A limit of 0 is none. */

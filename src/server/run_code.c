@@ -101,16 +101,17 @@ static int fetch_file(struct attempt *attempt, sbx_session *session, const char 
 static const char *hint_for_client(const sbx_result *result, const struct submission *submission)
 {
 	const sbx_result *compilation = sbx_result_compilation(result);
+	const char *hint = sbx_result_hint(result);
 
 	if (compilation && sbx_result_termination(compilation) == SBX_TERMINATION_TIMEOUT)
 		return "The compiler was stopped at its time limit; compile_timeout raises it.";
 	if (sbx_result_termination(result) == SBX_TERMINATION_TIMEOUT)
 		return "The program was stopped at its time limit; run_timeout raises it.";
-	if (sbx_result_termination(result) == SBX_TERMINATION_MEMORY_LIMIT &&
-	    submission->memory_bytes)
-		return "The program was killed at its memory limit; memory_limit_MB raises it, up "
-		       "to the server's own.";
-	return sbx_result_hint(result);
+	if (submission->memory_bytes && hint &&
+	    (strstr(hint, "total_memory_bytes") || strstr(hint, "data_limit_bytes")))
+		return "The program reached its memory limit; memory_limit_MB raises it, up to the "
+		       "server's own.";
+	return hint;
 }
 
 static int carry_out(struct attempt *attempt, struct pools *pools, sbx_error *err)
@@ -200,10 +201,6 @@ int run_code(json_t **answer, struct server *server, struct bytes body, int clie
 	};
 
 	TRY(submission_parse(&submission, body, server->max_timeout_seconds, err));
-	if (submission.memory_bytes && server->pools.memory_mode == MEMORY_UNENFORCED)
-		return fail(
-			err, SBX_EINVAL,
-			"memory_limit_MB: must be -1, as this server's backend cannot enforce it");
 	TRY(take_turn(server, attempt.client_left, err));
 	uint64_t start_ns = clock_now_ns();
 	int code = carry_out(&attempt, &server->pools, err);

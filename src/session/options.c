@@ -143,7 +143,7 @@ static const struct option options[] = {
 	{ROW("blocked_syscalls", OPTION_LIST, blocked_syscalls, SCOPE_LOCAL),
          .check = check_syscall},
 	{ROW("memory_limit_bytes", OPTION_BYTES, limits.address_space_bytes, SCOPE_LOCAL), NONE},
-	{ROW("data_limit_bytes", OPTION_BYTES, limits.data_bytes, SCOPE_LOCAL), NONE},
+	{ROW("data_limit_bytes", OPTION_BYTES, limits.data_bytes, SCOPE_ANY), NONE},
 	{ROW("stack_limit_bytes", OPTION_BYTES, limits.stack_bytes, SCOPE_LOCAL), NONE},
 	{ROW("file_size_limit", OPTION_BYTES, limits.file_bytes, SCOPE_LOCAL), NONE},
 	{ROW("cpu_time_limit", OPTION_TIME, limits.cpu_ns, SCOPE_LOCAL), NONE},
