@@ -174,7 +174,9 @@ def test_the_model_cannot_pass_the_limits(tmp_path):
     async def talk(model):
         assert "at most 90" in await model.error("execute_code", code="", timeout=91)
         assert "timeout" in await model.error("execute_code", code="", timeout=0)
-        assert "network" in await model.error("execute_code", code="", libraries=["not-here"])
+        assert "NETWORK_MODE=host" in await model.error(
+            "execute_code", code="", libraries=["not-here"]
+        )
         await model.error("put_file", handle="a", path="../outside", content="", language="bash")
         await model.error("get_file", handle="a", path=str(tmp_path / "canary"))
 
@@ -185,7 +187,10 @@ def test_the_model_cannot_pass_the_limits(tmp_path):
 @pytest.mark.parametrize(
     ("variables", "named"),
     [
-        ({"BACKEND": "chroot"}, "chroot"),
+        ({"BACKEND": "chroot"}, "BACKEND must be one of native"),
+        ({"SANDBOX_MEMORY": "lots"}, "SANDBOX_MEMORY must be"),
+        ({"BACKEND": "docker", "SANDBOX_MEMORY": "lots"}, "SANDBOX_MEMORY must be"),
+        ({"BACKEND": "kubernetes", "SANDBOX_CPUS": "1"}, "cannot honour the SANDBOX_*"),
         ({"SANDBOX_PRIVILEGED": "true"}, "SANDBOX_PRIVILEGED"),
         ({"SANDBOX_NETWORK_MODE": "bridge"}, "SANDBOX_NETWORK_MODE"),
         ({"SANDBOX_SECURITY_OPT": "apparmor=mine"}, "SANDBOX_SECURITY_OPT"),

@@ -12,6 +12,14 @@ _SWITCH_WORDS = {
     **dict.fromkeys(("true", "1", "yes", "on"), True),
     **dict.fromkeys(("false", "0", "no", "off"), False),
 }
+_VARIABLE_OF = {
+    "total_memory_bytes": "SANDBOX_MEMORY",
+    "runtime_configs['mem_limit']": "SANDBOX_MEMORY",
+    "runtime_configs": "the SANDBOX_* variables for network, limits and privileges",
+    "kube_namespace": "NAMESPACE",
+    'backend="native"': "BACKEND=native",
+    'network="host"': "the server's SANDBOX_NETWORK_MODE=host",
+}
 
 
 @dataclass(frozen=True)
@@ -63,7 +71,7 @@ class _Variables:
 def read_settings(environment: Mapping[str, str]) -> Settings:
     """Raise `ValueError` for a variable that is malformed or that the backend cannot honour."""
     variables = _Variables(environment)
-    backend = SandboxBackend(variables.text("BACKEND") or "native")
+    backend = _backend(variables.text("BACKEND") or "native")
     limits = _runtime_configs(variables)
     keywords: dict[str, Any] = {"backend": backend}
     if backend in _LOCAL:
@@ -83,6 +91,21 @@ def read_settings(environment: Mapping[str, str]) -> Settings:
         max_handles=variables.count("SANDBOX_MAX_HANDLES", 8),
         handle_timeout=variables.number("SANDBOX_HANDLE_TIMEOUT") or 1800,
     )
+
+
+def in_variables(message: str) -> str:
+    """Reword an error of the library for someone who sets its options through variables."""
+    for option, variable in _VARIABLE_OF.items():
+        message = message.replace(option, variable)
+    return message
+
+
+def _backend(name: str) -> SandboxBackend:
+    try:
+        return SandboxBackend(name)
+    except ValueError:
+        known = ", ".join(SandboxBackend)
+        raise ValueError(f"BACKEND must be one of {known}, not {name!r}") from None
 
 
 def _runtime_configs(variables: _Variables) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from ..const import SupportedLanguage
 from ..data import ConsoleOutput, FileType
 from ..exceptions import SandboxError, SandboxTimeoutError
 from ._sandboxes import PLOTTING_LANGUAGES, Sandboxes
-from ._settings import Settings
+from ._settings import Settings, in_variables
 
 Handle = Annotated[str, Field(min_length=1, max_length=64)]
 Encoding = Literal["text", "base64"]
@@ -36,7 +36,7 @@ def _explained() -> Iterator[None]:
     try:
         yield
     except (SandboxError, ValueError, OSError) as error:
-        raise ToolError(str(error)) from error
+        raise ToolError(in_variables(str(error))) from error
 
 
 def _language(name: str) -> SupportedLanguage:

@@ -10,7 +10,7 @@ from .. import __version__
 from ..exceptions import SandboxError
 from ..session import SandboxSession
 from ._sandboxes import Sandboxes
-from ._settings import Settings, read_settings
+from ._settings import Settings, in_variables, read_settings
 
 
 async def _serve(settings: Settings) -> None:
@@ -54,7 +54,7 @@ def main() -> None:
             trial.open()
             trial.close()
     except (SandboxError, ValueError) as error:
-        sys.exit(f"llm-sandbox-mcp: {error}")
+        sys.exit(f"llm-sandbox-mcp: {in_variables(str(error))}")
     asyncio.run(_serve(settings))
 
 
