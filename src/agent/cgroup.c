@@ -366,12 +366,11 @@ int cgroup_create(struct cgroup *out, const struct cgroup_request *request, sbx_
 		close(out->join_fds[--out->join_count]);
 	close_fd(&out->events_fd);
 	cgroup_remove(request);
-	error_append(
-		err,
-		". total_memory_bytes and cpus need a cgroup that this user may manage: start "
-		"the program with `systemd-run %s--scope -p Delegate=yes COMMAND`, or name such "
-		"a cgroup in cgroup_parent",
-		geteuid() == 0 ? "" : "--user ");
+	error_append(err,
+	             ". total_memory_bytes and cpus need a cgroup that this user may manage: start "
+	             "the program with `systemd-run %s--scope -p Delegate=yes COMMAND`, or name "
+	             "such a cgroup in cgroup_parent",
+	             geteuid() == 0 ? "" : "--user ");
 	return code;
 }
 

@@ -1,4 +1,5 @@
-/* Limits on a session's whole process tree. Call these with the caller's identity and namespaces.
+/*
+ * Limits on a session's whole process tree. Call these with the caller's identity and namespaces.
  */
 #pragma once
 

@@ -81,10 +81,9 @@ int diagnose_user_namespace(int code, sbx_error *err)
 
 int diagnose_proc(int code, sbx_error *err)
 {
-	error_append(err,
-	             ". Parts of /proc are masked, as in a container, so the kernel refuses a new "
-	             "one; start the container with --security-opt systempaths=unconfined, or "
-	             "the pod with procMount: Unmasked");
+	error_append(err, ". Parts of /proc are masked, as in a container, so the kernel refuses a "
+	                  "new one; start the container with --security-opt "
+	                  "systempaths=unconfined, or the pod with procMount: Unmasked");
 	return code;
 }
 

@@ -126,7 +126,8 @@ static void wait_for_end(const struct agent *agent, int caller_fd, pid_t server)
 		    (read(agent->signal_fd, &signal_info, sizeof(signal_info)) > 0 &&
 		     signal_info.ssi_signo != SIGCHLD))
 			return;
-		/* The server stays a zombie, so that its number is still its own when it is killed.
+		/*
+		 * The server stays a zombie, so that its number is still its own when it is killed.
 		 */
 		do
 			ended.si_pid = 0;

@@ -59,7 +59,8 @@ static int read_map(struct id_map *map, const char *path)
 	return 0;
 }
 
-/* A random one, so that sandboxes share no quota that the kernel keeps by user. 0 if there is none.
+/*
+ * A random one, so that sandboxes share no quota that the kernel keeps by user. 0 if there is none.
  */
 static uint32_t unused_id(const char *map_path)
 {
@@ -140,8 +141,7 @@ int identity_map(const struct identity *identity, pid_t pid, sbx_error *err)
 	           map_to_same(&arena, dir, "gid_map") < 0) {
 		return fail_errno(err, SBX_ESANDBOX,
 		                  "map the sandbox's user (root needs CAP_SETUID, CAP_SETGID and "
-		                  "CAP_SETFCAP for "
-		                  "that; an ordinary user needs nothing)");
+		                  "CAP_SETFCAP for that; an ordinary user needs nothing)");
 	}
 	return 0;
 }
@@ -223,7 +223,8 @@ static int leave_root(const struct identity *identity, struct agent *agent, sbx_
 	return stop_propagation(err);
 }
 
-/* Host root can hide behind another id in a namespace that maps only it. Its sysctls give it away.
+/*
+ * Host root can hide behind another id in a namespace that maps only it. Its sysctls give it away.
  */
 static bool is_host_root(void)
 {
@@ -250,8 +251,7 @@ static int check_grants(const struct plan *plan, sbx_error *err)
 		    access(grant->source, path_is_directory(grant->source) ? X_OK : R_OK) < 0)
 			return fail(err, SBX_EINVAL,
 			            "the sandbox's user cannot read what is granted as '%s'; a "
-			            "root caller's payload "
-			            "is not root, so it needs chmod -R o+rX",
+			            "root caller's payload is not root, so it needs chmod -R o+rX",
 			            grant->target);
 	return 0;
 }
@@ -268,8 +268,7 @@ int identity_assume(const struct identity *identity, struct agent *agent, sbx_er
 	if (is_host_root())
 		return fail(err, SBX_ESANDBOX,
 		            "the payload would be the host's root, since this user namespace maps "
-		            "no other "
-		            "user; run as an ordinary user, or outside the namespace");
+		            "no other user; run as an ordinary user, or outside the namespace");
 	if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
 		return fail_errno(err, SBX_ESANDBOX, "protect the agent's memory");
 	return check_grants(&agent->plan, err);

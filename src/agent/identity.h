@@ -13,6 +13,7 @@ struct identity {
 int identity_choose(struct identity *identity, const struct plan *plan, sbx_error *err);
 /* In the guardian: writes the maps of an isolated process's user namespace. */
 int identity_map(const struct identity *identity, pid_t pid, sbx_error *err);
-/* In the serving process. For root, this changes the agent's host paths to ones that it can reach.
+/*
+ * In the serving process. For root, this changes the agent's host paths to ones that it can reach.
  */
 int identity_assume(const struct identity *identity, struct agent *agent, sbx_error *err);

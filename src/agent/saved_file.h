@@ -28,7 +28,8 @@ struct saved_file {
 
 /* These return -1 with errno. `fd` is open on a regular file or a directory. */
 
-/* Opens a regular file or a directory whatever its mode, which it leaves giving the owner access.
+/*
+ * Opens a regular file or a directory whatever its mode, which it leaves giving the owner access.
  */
 int saved_file_open(int dir_fd, const char *name, const struct stat *st);
 /* Completes a file whose `st` is set. */

@@ -15,7 +15,8 @@ bool path_is_plain(const char *relative);
 const char *path_parent(struct arena *arena, const char *path);
 const char *path_name(const char *path);
 
-/* Joins to the current directory and folds nothing, since ".." may follow a link. NULL on failure.
+/*
+ * Joins to the current directory and folds nothing, since ".." may follow a link. NULL on failure.
  */
 const char *path_absolute(struct arena *arena, const char *path);
 /* With every link resolved, or NULL with errno set. */
@@ -24,7 +25,8 @@ const char *path_resolve(struct arena *arena, const char *path);
 const char *path_read_link(struct arena *arena, int dir_fd, const char *path);
 bool path_exists(const char *path);
 bool path_is_directory(const char *path);
-/* The absolute path of an executable file on the caller's PATH (or `name`, with a slash), or NULL.
+/*
+ * The absolute path of an executable file on the caller's PATH (or `name`, with a slash), or NULL.
  */
 const char *path_find_program(struct arena *arena, const char *name);
 /* 16 random hex digits, for names that must not collide. */

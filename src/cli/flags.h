@@ -62,7 +62,8 @@ struct arguments {
 /* The flags that describe a sandbox, which every command takes. Ends with a NULL title. */
 extern const struct flag_group sandbox_flags[];
 
-/* Returns true to go on. Otherwise help or an error was printed, and `status` is the exit status.
+/*
+ * Returns true to go on. Otherwise help or an error was printed, and `status` is the exit status.
  */
 bool arguments_parse(struct arguments *args, int *status, const struct command *command, int argc,
                      char **argv);

@@ -12,7 +12,8 @@ static int prepare_compiler(struct runtime *runtime, const struct toolchain_quer
 
 	TRY(toolchain_find(&toolchain, runtime, query, err));
 	STRINGS_ADD(runtime->arena, &runtime->probe, runtime->executable, "--version");
-	/* Without the system's ld.so.cache to name it, a program must find this compiler's runtime.
+	/*
+	 * Without the system's ld.so.cache to name it, a program must find this compiler's runtime.
 	 */
 	if (toolchain.prefix && !path_below("/usr", toolchain.prefix))
 		runtime_set_env(runtime, "LD_RUN_PATH",

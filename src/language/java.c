@@ -11,7 +11,8 @@
 #include <string.h>
 
 enum {
-	/* What a small JVM writes to beside its heap: class data, compiled code, threads' stacks.
+	/*
+	 * What a small JVM writes to beside its heap: class data, compiled code, threads' stacks.
 	 */
 	JVM_OVERHEAD_MIB = 96,
 	/* The address space that it maps beside its heap, with the options below. */

@@ -29,7 +29,8 @@ static void add_startup_file(struct runtime *runtime, const char *path, enum fil
 	strings_add(runtime->arena, &runtime->plan->template_reads, path);
 }
 
-/* A wheel on sys.path would slow every start, so a small module stands in for pip until it is used.
+/*
+ * A wheel on sys.path would slow every start, so a small module stands in for pip until it is used.
  */
 static void add_spare_pip(struct runtime *runtime, struct buffer *lines,
                           const struct python_host *host)

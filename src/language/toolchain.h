@@ -8,7 +8,8 @@ struct toolchain_query {
 	const char *names[4]; /* programs on PATH, best first; an image must have the first */
 	const char *needs[4]; /* what else it reads: absolute, or below its prefix */
 	const char *remedy;   /* what to install */
-	/* Arguments that make a version manager's stand-in print a path, and the program below it.
+	/*
+	 * Arguments that make a version manager's stand-in print a path, and the program below it.
 	 */
 	const char *locate[4];
 	const char *below_located;

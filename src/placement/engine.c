@@ -32,12 +32,10 @@ static int check_attach(const sbx_config *config, const struct container_options
 		            "an existing container has its image already: with container_id, leave "
 		            "out image, dockerfile and commit_container");
 	if (options->name || options->flags.count > (options->user ? 1 : 0))
-		return fail(
-			err, SBX_EINVAL,
-			"an existing container keeps its own network and limits: with "
-			"container_id, "
-			"leave network unset and give runtime_configs only user, environment and "
-			"working_dir");
+		return fail(err, SBX_EINVAL,
+		            "an existing container keeps its own network and limits: with "
+		            "container_id, leave network unset and give runtime_configs only user, "
+		            "environment and working_dir");
 	return 0;
 }
 

@@ -26,8 +26,7 @@ static int check(const sbx_config *config, sbx_error *err)
 	if (config->storage_dir && config->disk_limit_bytes)
 		return fail(err, SBX_EINVAL,
 		            "disk_limit_bytes cannot be enforced on a storage_dir; leave one out, "
-		            "or put "
-		            "the directory on a file system of that size");
+		            "or put the directory on a file system of that size");
 	if (config->cgroup_parent && !config->total_memory_bytes && !config->millicpus)
 		return fail(err, SBX_EINVAL, "cgroup_parent needs total_memory_bytes or cpus");
 	return 0;

@@ -220,12 +220,12 @@ static int judge_containers(const char **waiting_for, const json_t *list, const 
 		if (strcmp(text_or(status, "name", ""), container) != 0)
 			continue;
 		if (ended)
-			return fail(
-				err, SBX_ESANDBOX,
-				"the pod's container ended with status %d (%s) %s; it must keep "
-				"running, on an image for " REMOTE_ARCHITECTURE " with /bin/sh",
-				(int)json_integer_value(json_object_get(ended, "exitCode")),
-				text_or(ended, "reason", ""), text_or(ended, "message", ""));
+			return fail(err, SBX_ESANDBOX,
+			            "the pod's container ended with status %d (%s) %s; it must "
+			            "keep running, on an image for " REMOTE_ARCHITECTURE
+			            " with /bin/sh",
+			            (int)json_integer_value(json_object_get(ended, "exitCode")),
+			            text_or(ended, "reason", ""), text_or(ended, "message", ""));
 		running = json_object_get(state, "running") != NULL;
 		*waiting_for = text_or(json_object_get(state, "waiting"), "reason", *waiting_for);
 	}

@@ -46,11 +46,10 @@ int remote_begin(struct remote *remote, struct deployment *deployment, const cha
 	if (remote->stderr_fd < 0)
 		return fail_errno(err, SBX_ESANDBOX, "prepare to run %s", client);
 	if (!program)
-		return fail(
-			err, SBX_EMISSING,
-			"the %s backend needs the '%s' command, which is not on PATH; install it, "
-			"or use backend=\"native\", which needs no engine",
-			deployment->config->backend->name, client);
+		return fail(err, SBX_EMISSING,
+		            "the %s backend needs the '%s' command, which is not on PATH; install "
+		            "it, or use backend=\"native\", which needs no engine",
+		            deployment->config->backend->name, client);
 	strings_add(arena, &remote->prefix, program);
 	for (char **variable = environ; variable && *variable; variable++)
 		strings_add(arena, &remote->env, arena_text(arena, *variable));

@@ -50,7 +50,8 @@ bool syscall_is_known(const char *name);
 const char *syscall_blocked_name(size_t index);
 /* The number on the architecture of this build, or SYSCALL_NO_NUMBER. */
 int syscall_number(const struct syscall_row *row);
-/* The errno that a filter gives the call whatever its arguments, or 0. `blocked` is a denylist's.
+/*
+ * The errno that a filter gives the call whatever its arguments, or 0. `blocked` is a denylist's.
  */
 int syscall_refusal(const struct syscall_row *row, enum seccomp_mode mode,
                     const struct strings *blocked);

@@ -65,11 +65,10 @@ int listener_open(struct listener *out, const char *host, uint16_t port, bool lo
 	if (code != 0)
 		return fail(err, SBX_EINVAL, "--host '%s': %s", host, gai_strerror(code));
 	if (loopback_only && !is_loopback(addresses))
-		return fail(
-			err, SBX_EPOLICY,
-			"--host '%s' lets other machines run code here: set LLM_SANDBOX_TOKEN or "
-			"--token-file, or give --trusted-network",
-			host);
+		return fail(err, SBX_EPOLICY,
+		            "--host '%s' lets other machines run code here: set LLM_SANDBOX_TOKEN "
+		            "or --token-file, or give --trusted-network",
+		            host);
 	if (listen_on(out, addresses) < 0)
 		return fail_errno(err, SBX_EIO, "listen on %s, port %d (--host, --port)", host,
 		                  port);

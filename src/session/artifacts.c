@@ -30,7 +30,8 @@ static void sort_entries(sbx_call *call)
 		qsort(call->entries, call->entry_count, sizeof(*call->entries), by_path);
 }
 
-/* A plot's file is ORDER_WIDTH_HEIGHT_DPI.FORMAT. The payload can write any other: it is no plot.
+/*
+ * A plot's file is ORDER_WIDTH_HEIGHT_DPI.FORMAT. The payload can write any other: it is no plot.
  */
 static bool describe_plot(sbx_plot *plot, const struct entry *entry)
 {
@@ -71,7 +72,8 @@ static int keep_plot(sbx_call *call)
 	sbx_result *result = call->result;
 	sbx_plot *plot = &result->plots[result->plot_count - 1];
 
-	/* The sizes were checked as listed, but an interactive session's payload is still running.
+	/*
+	 * The sizes were checked as listed, but an interactive session's payload is still running.
 	 */
 	if (result->data.size > call->entries[call->artifacts.next_plot - 1].size) {
 		*plot = (sbx_plot){0};

@@ -40,12 +40,11 @@ static void explain(sbx_call *call)
 	sbx_result *result = call->result;
 
 	if (result->outcome.termination == SBX_TERMINATION_TIMEOUT)
-		result->hint = arena_printf(&result->arena,
-		                            "The compiler was stopped at its time limit of %s; "
-		                            "%s raises it.",
-		                            quantity_ns_text(&result->arena, result->timeout_ns),
-		                            call->request->compile_timeout.given ? "compile_timeout"
-		                                                                 : "timeout");
+		result->hint = arena_printf(
+			&result->arena,
+			"The compiler was stopped at its time limit of %s; %s raises it.",
+			quantity_ns_text(&result->arena, result->timeout_ns),
+			call->request->compile_timeout.given ? "compile_timeout" : "timeout");
 	else if (result->outcome.termination == SBX_TERMINATION_OUTPUT_LIMIT)
 		result->hint = "The compiler was stopped after 1 MiB of messages.";
 }

@@ -74,7 +74,8 @@ struct sbx_config {
 	uint64_t max_container_lifetime_ns;
 	bool enable_prewarming;
 	uint32_t exhaustion_strategy;
-	/* No option: the host directory of an environment in which a pool installed its libraries.
+	/*
+	 * No option: the host directory of an environment in which a pool installed its libraries.
 	 */
 	const char *shared_env_source;
 };

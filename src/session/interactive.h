@@ -5,7 +5,8 @@
 
 /* Adds the kernel's files and max_memory to a plan. Any lease of a Python pool may want them. */
 void interactive_plan(struct runtime *runtime);
-/* Starts the kernel if `config`, the session's, asks for one, so that no cell's time goes to that.
+/*
+ * Starts the kernel if `config`, the session's, asks for one, so that no cell's time goes to that.
  */
 int interactive_start(struct sandbox *sandbox, const sbx_config *config,
                       const struct progress *progress, sbx_error *err);

@@ -36,8 +36,7 @@ static int check_grant(const char *option, const char *path, sbx_error *err)
 	if (path_below("/tmp", path_normalize(&arena, "/", path)))
 		return fail(err, SBX_EINVAL,
 		            "%s cannot be '%s': the sandbox has its own /tmp; read_only_mounts can "
-		            "show "
-		            "it at another path",
+		            "show it at another path",
 		            option, path);
 	return 0;
 }

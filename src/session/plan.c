@@ -1,4 +1,5 @@
-/* From a config to the plan: the placement's part, the language's, and last the user's variables.
+/*
+ * From a config to the plan: the placement's part, the language's, and last the user's variables.
  */
 #include "session/sandbox.h"
 

@@ -3,7 +3,8 @@
 
 #include "session/sandbox.h"
 
-/* A new config for one lease: the pool's, without its libraries, and with the overrides (or NULL).
+/*
+ * A new config for one lease: the pool's, without its libraries, and with the overrides (or NULL).
  */
 int pool_lease_config(sbx_config **out, sbx_pool *pool, const sbx_config *overrides,
                       sbx_error *err);

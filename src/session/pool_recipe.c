@@ -42,7 +42,8 @@ static int require_success(sbx_result *result, const char *action, sbx_error *er
 	return code;
 }
 
-/* Through tar, because an environment holds links, which a copy refuses. The host never reads it.
+/*
+ * Through tar, because an environment holds links, which a copy refuses. The host never reads it.
  */
 static int run_tar(sbx_result **out, struct sandbox *sandbox, const char *operation,
                    struct bytes input, const struct progress *progress, sbx_error *err)
@@ -115,7 +116,8 @@ static int prime_compiler(struct sandbox *builder, const char *primer, sbx_error
 	return sandbox_call(NULL, builder, &keep, NULL, err);
 }
 
-/* The builder runs nothing more. It stays so that its agent removes the files if the caller dies.
+/*
+ * The builder runs nothing more. It stays so that its agent removes the files if the caller dies.
  */
 static int share_libraries(struct recipe *recipe, sbx_config *config, sbx_error *err)
 {

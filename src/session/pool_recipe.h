@@ -1,4 +1,5 @@
-/* How a pool's sandboxes are made, checked and made clean. Any number of threads may use a recipe.
+/*
+ * How a pool's sandboxes are made, checked and made clean. Any number of threads may use a recipe.
  */
 #pragma once
 

@@ -63,7 +63,8 @@ static struct member *lease(struct member *member)
 	return member;
 }
 
-/* The last to come back, so that spare members age, unless it is still settling and another is not.
+/*
+ * The last to come back, so that spare members age, unless it is still settling and another is not.
  */
 static struct member **choose_idle(sbx_pool *pool)
 {
@@ -187,7 +188,8 @@ static void prewarm(sbx_pool *pool)
 	}
 }
 
-/* After a failed start nothing is tried until the keeper's next round, or a lease, which is told.
+/*
+ * After a failed start nothing is tried until the keeper's next round, or a lease, which is told.
  */
 static void *run_job(void *context)
 {

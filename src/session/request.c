@@ -79,8 +79,7 @@ int sbx_request_new_exec(sbx_request **out, const char *const *argv, sbx_error *
 		if (strlen(argv[i]) > MAX_ARGUMENT_BYTES || total_bytes > MAX_ARGUMENTS_BYTES)
 			return fail(err, SBX_ELIMIT,
 			            "a command can have 128 KiB in one argument and 1 MiB in all; "
-			            "pass more "
-			            "as a file or on stdin");
+			            "pass more as a file or on stdin");
 	}
 	for (size_t i = 0; argv[i]; i++)
 		strings_add(&draft.arena, &draft.argv, arena_text(&draft.arena, argv[i]));

@@ -1,4 +1,5 @@
-/* Frames over one byte stream that never blocks: a 12-byte header (size, type, id), then the body.
+/*
+ * Frames over one byte stream that never blocks: a 12-byte header (size, type, id), then the body.
  */
 #pragma once
 

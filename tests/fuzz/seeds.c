@@ -1,4 +1,5 @@
-/* Writes one well-formed frame of each message into the current directory, to start fuzzing from.
+/*
+ * Writes one well-formed frame of each message into the current directory, to start fuzzing from.
  */
 #include "fuzz.h"
 

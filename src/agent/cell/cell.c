@@ -98,7 +98,8 @@ static void plan_limits(struct lockdown *lockdown, const struct agent *agent, st
 		limits->processes ? limits->processes + agent->launcher->own_processes(agent) : 0;
 	uint64_t cpu_seconds = (limits->cpu_ns + NS_PER_SECOND - 1) / NS_PER_SECOND;
 
-	/* One byte, since the kernel pipes a core to the host's crash handler despite a limit of 0.
+	/*
+	 * One byte, since the kernel pipes a core to the host's crash handler despite a limit of 0.
 	 */
 	add_limit(lockdown, RLIMIT_CORE, 1, 1);
 	add_limit(lockdown, RLIMIT_NPROC, processes, processes);

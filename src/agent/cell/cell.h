@@ -49,7 +49,8 @@ int cell_start(struct cell *cell, struct agent *agent, const struct command *com
 void cell_watch_cpu(struct cell *cell, const struct agent *agent);
 /* Asks the init to kill all else, and then to report. */
 void cell_order_stop(struct cell *cell);
-/* Once the cell is empty: 0 if the command was started, the errno if its exec failed, or an error.
+/*
+ * Once the cell is empty: 0 if the command was started, the errno if its exec failed, or an error.
  */
 int cell_read_gate(struct cell *cell, const char *directory, sbx_error *err);
 /* Its init empties it when it sees its socket close. Sets *pointer to NULL. */

@@ -67,7 +67,8 @@ int cpu_budget_enforce(const struct cpu_budget *budget)
 			most_ns = used_ns > most_ns ? used_ns : most_ns;
 			continue;
 		}
-		/* Between turns the agent does not read, and waiting for it would lift the limit.
+		/*
+		 * Between turns the agent does not read, and waiting for it would lift the limit.
 		 */
 		send(CONTROL_FD, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 		kill(usage.pid, SIGKILL);

@@ -1,4 +1,5 @@
-/* The init: forks the payload, reaps orphans, empties the cell, and reports how the command ended.
+/*
+ * The init: forks the payload, reaps orphans, empties the cell, and reports how the command ended.
  */
 #include "agent/cell/init.h"
 

@@ -222,7 +222,8 @@ static int await_answer(struct turn *turn, sbx_error *err)
 	return 0;
 }
 
-/* A kernel's socket closes a moment before it is dead, and its own status says more than SIGKILL.
+/*
+ * A kernel's socket closes a moment before it is dead, and its own status says more than SIGKILL.
  */
 static int bury(struct turn *turn, sbx_error *err)
 {

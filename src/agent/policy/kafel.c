@@ -6,11 +6,11 @@ static void render_argument_rules(struct buffer *out)
 	for (size_t i = 0; i < syscall_rule_count; i++) {
 		const struct syscall_rule *rule = &syscall_rules[i];
 
-		buffer_printf(out,
-		              "ERRNO(%d) { SYSCALL[%d](a0, a1, a2, a3, a4, a5) "
-		              "{ (a%u & %#x) == %#x } } ",
-		              EPERM, syscall_number(syscall_find(rule->name)), rule->argument,
-		              rule->mask, rule->value);
+		buffer_printf(
+			out,
+			"ERRNO(%d) { SYSCALL[%d](a0, a1, a2, a3, a4, a5) { (a%u & %#x) == %#x } } ",
+			EPERM, syscall_number(syscall_find(rule->name)), rule->argument, rule->mask,
+			rule->value);
 	}
 }
 

@@ -53,7 +53,8 @@ void mounts_plan(struct mounts *mounts, struct arena *arena, const struct plan *
 		    (struct mount_row){.kind = MOUNT_GRANT,
 		                       .target = plan->grants[i].target,
 		                       .source = plan->grants[i].source});
-	/* A workspace under /tmp is a directory there: a payload could move a mount point's parent.
+	/*
+	 * A workspace under /tmp is a directory there: a payload could move a mount point's parent.
 	 */
 	for (enum place place = 0; place < PLACE_COUNT; place++)
 		if (plan_place_of(plan, plan->places[place]) == place)

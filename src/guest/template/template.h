@@ -5,7 +5,8 @@
 #include <Python.h>
 #include <stdbool.h>
 
-/* server.c: greets the agent and forks on its orders. Returns only in a child that is locked down.
+/*
+ * server.c: greets the agent and forks on its orders. Returns only in a child that is locked down.
  */
 void server_run(const char *names, size_t size);
 _Noreturn void server_refuse(bool import_failed);
