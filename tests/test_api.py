@@ -106,7 +106,7 @@ def test_enums_are_strings_in_any_case():
     ("keywords", "error", "named"),
     [
         ({"colour": None}, TypeError, "colour"),
-        ({"max_output_bytes": 1}, TypeError, "max_output_bytes"),
+        ({"process_limit": 1}, TypeError, "process_limit"),
         ({"backend": "chroot"}, UnsupportedBackendError, "chroot"),
         ({"backend": "windows-mxc"}, UnsupportedBackendError, "windows-mxc"),
         ({"backend": "wsl2-bubblewrap"}, UnsupportedBackendError, "wsl2-bubblewrap"),

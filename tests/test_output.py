@@ -4,7 +4,8 @@ import threading
 
 import pytest
 
-from support import output_of
+from llm_sandbox import LocalSandboxConfig, SandboxSession
+from support import output_of, session_keywords
 
 SPLIT_CHARACTER = r"""
 import os, time
@@ -97,3 +98,12 @@ def test_a_character_cut_by_the_cap_streams_as_it_is_returned(local_backend, ope
     session = open_session(local_backend, max_output_bytes=10)
     result = session.run("print('\u20ac' * 100)", on_stdout=chunks.append)
     assert "".join(chunks) == result.stdout == "\u20ac" * 3 + "\ufffd"
+
+
+def test_the_output_cap_is_a_keyword_on_every_backend(backend):
+    keywords = {**session_keywords(backend), "max_output_bytes": "1K"}
+    with pytest.raises(ValueError, match="conflicts"):
+        SandboxSession(**keywords | {"sandbox_config": LocalSandboxConfig(max_output_bytes=5)})
+    with SandboxSession(**keywords) as session:
+        result = session.run("print('x' * 5000)")
+    assert (result.termination, result.stdout) == ("output_limit", "x" * 1024)

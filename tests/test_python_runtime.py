@@ -9,7 +9,7 @@ import zipfile
 
 import pytest
 
-from llm_sandbox import ContainerError, LibraryInstallationNotSupportedError
+from llm_sandbox import ContainerError, LibraryInstallationNotSupportedError, SandboxSession
 from support import output_of, require, require_program
 
 native = pytest.mark.backends("native")
@@ -260,3 +260,9 @@ import extra
         result = session.run(code)
         seen.append((result.stdout, result.stderr, result.exit_code))
     assert seen[0] == seen[1]
+
+
+def test_an_alias_of_python_gets_the_callers_interpreter(monkeypatch):
+    monkeypatch.setenv("PATH", "/nowhere")
+    with SandboxSession("native", lang="py") as session:
+        assert session.run("import pytest").success()

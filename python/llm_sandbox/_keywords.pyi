@@ -28,6 +28,9 @@ class SandboxKeywords(TypedDict, total=False):
     compile_flags: Iterable[str] | None
     sandbox_config: LocalSandboxConfig | None
     network: str | None
+    max_output_bytes: int | str | None
+    max_artifact_bytes: int | str | None
+    data_limit_bytes: int | str | None
     bwrap_path: Path | None
     nsjail_path: Path | None
     image: str | None

@@ -24,12 +24,17 @@ _LOCAL_BACKENDS = (b"native", b"bubblewrap", b"nsjail")
 
 # For these None is a value: no limit.
 _LIMITS = ("default_timeout", "execution_timeout", "session_timeout")
+# Short for the fields of `sandbox_config` that hold in containers too.
+_SHORTHANDS = ("network", "max_output_bytes", "max_artifact_bytes", "data_limit_bytes")
 _SWITCHES = ("skip_environment_setup", "keep_template", "commit_container")
 _CONVERTERS: dict[str, Callable[[str, object], bytes | list[bytes] | dict[bytes, bytes]]] = {
     "backend": string,
     "lang": string,
     "workdir": string,
     "network": string,
+    "max_output_bytes": scalar,
+    "max_artifact_bytes": scalar,
+    "data_limit_bytes": scalar,
     "bwrap_path": string,
     "nsjail_path": string,
     "libraries": strings,
@@ -79,7 +84,7 @@ class Settings:
     def _add_defaults(self) -> None:
         backend = self.options.setdefault("backend", b"docker")
         self.options.setdefault("lang", b"python")
-        if backend in _LOCAL_BACKENDS and self.lang == "python" and sys.executable:
+        if backend in _LOCAL_BACKENDS and sys.executable:
             self.options.setdefault("python_executable", os.fsencode(sys.executable))
 
 
@@ -103,19 +108,19 @@ def _options(keywords: dict[str, Any]) -> Options:
         if isinstance(value := options.get(name), bytes):
             options[name] = value.lower()
     if sandbox_config is not None:
-        options = _local_options(sandbox_config, keywords.get("network")) | options
+        options = _local_options(sandbox_config, keywords) | options
     return options
 
 
-def _local_options(config: object, network: str | None) -> Options:
+def _local_options(config: object, keywords: Mapping[str, Any]) -> Options:
     from .local.config import LocalSandboxConfig
 
     if not isinstance(config, LocalSandboxConfig):
         raise ValueError(f"sandbox_config must be a LocalSandboxConfig, not {config!r}")
-    if network is not None and vars(config).get("network", network) != network:
-        raise ValueError(
-            f"network={network!r} conflicts with sandbox_config.network={config.network!r}"
-        )
+    for name in _SHORTHANDS:
+        value, field = keywords.get(name), getattr(config, name)
+        if value is not None and name in vars(config) and field != value:
+            raise ValueError(f"{name}={value!r} conflicts with sandbox_config.{name}={field!r}")
     return config._options()
 
 
