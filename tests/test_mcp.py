@@ -10,8 +10,9 @@ import sys
 import pytest
 from mcp import Client, StdioServerParameters
 
-from llm_sandbox import SandboxSession, SupportedLanguage
+from llm_sandbox import DefaultImage, SandboxSession, SupportedLanguage
 from llm_sandbox.mcp_server._settings import read_settings
+from rigs import engines, images
 from support import PACKAGE, descendants, is_running, new_marker, processes_with, wait_until
 
 ARGUMENTS = ["-m", "llm_sandbox.mcp_server.server"]
@@ -64,6 +65,22 @@ def test_what_the_server_offers():
         assert "javascript" in await model.error("get_language_details", language="cobol")
 
     converse(talk)
+
+
+@pytest.mark.backends("docker")
+def test_a_handle_in_a_container_has_the_servers_memory_limit(container_backend):
+    engine = engines.private_engine(container_backend)
+    default_image = DefaultImage.PYTHON
+
+    async def talk(model):
+        assert (await model.run("held = bytes(1200 << 20)", handle="a"))["exit_code"] == 0
+        assert (await model.run("len(held) >> 20", handle="a"))["stdout"] == "1200\n"
+
+    engines.client(container_backend, "tag", images.PYTHON, default_image)
+    try:
+        converse(talk, BACKEND="docker", DOCKER_HOST=engine.address, SANDBOX_MEMORY="2g")
+    finally:
+        engines.client(container_backend, "rmi", default_image)
 
 
 @pytest.mark.backends("native", "bubblewrap")

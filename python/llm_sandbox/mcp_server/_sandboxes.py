@@ -110,9 +110,8 @@ class Sandboxes:
         return self._kept[handle]
 
     def _new_session(self, language: SupportedLanguage, kept: bool) -> AsyncSandboxSession:
-        interactive = kept and language is SupportedLanguage.PYTHON
-        kind = InteractiveSandboxSession if interactive else ArtifactSandboxSession
-        plotting = language in PLOTTING_LANGUAGES
-        return AsyncSandboxSession(
-            kind(lang=language, enable_plotting=plotting, **self._settings.keywords)
-        )
+        keywords = {"enable_plotting": language in PLOTTING_LANGUAGES, **self._settings.keywords}
+        if kept and language is SupportedLanguage.PYTHON:
+            # SANDBOX_MEMORY is the only limit, as it is without a handle.
+            return AsyncSandboxSession(InteractiveSandboxSession(max_memory=None, **keywords))
+        return AsyncSandboxSession(ArtifactSandboxSession(lang=language, **keywords))
