@@ -31,10 +31,11 @@ static const struct {
          "kernel.unprivileged_userns_clone=1"},
 	{"/proc/self/status", "Seccomp:\t2", false,
          "A syscall filter is in force, and Docker's forbids user namespaces; start the container "
-         "with --security-opt seccomp=unconfined --security-opt systempaths=unconfined"},
+         "with --security-opt seccomp=unconfined --security-opt systempaths=unconfined, or the pod "
+         "with seccompProfile: Unconfined"},
 	{"/proc/self/attr/current", "(enforce)", false,
          "An AppArmor profile is in force; in a container, lift it with --security-opt "
-         "apparmor=unconfined"},
+         "apparmor=unconfined, or in a pod with appArmorProfile: Unconfined"},
 };
 
 /* Spelled out with this agent's path, since a wheel's is not known to the profile that we ship. */
