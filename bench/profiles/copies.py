@@ -56,11 +56,15 @@ def usual(driver: Driver) -> Sample:
 
 
 def more_bytes(driver: Driver) -> Sample:
+    """Each trip frees its memory for the next: a virtual machine pays dearly for a first touch."""
     sample: Sample = {}
     for mib in (16, 160):
-        with driver.scratch() as scratch, driver.opened() as sandbox:
+        with driver.scratch() as scratch:
             source = make_file(scratch, mib * driver.size(MIB, quick=MIB // 64))
-            round_trip(sandbox, source, scratch / "copy", sample, f"{mib}_mib")
+            for _ in range(driver.size(5, quick=1)):
+                with driver.opened() as sandbox:
+                    round_trip(sandbox, source, scratch / "copy", sample, f"{mib}_mib")
+                (scratch / "copy").unlink()
     return sample
 
 
