@@ -1,5 +1,6 @@
 """The warm start's own mechanisms: the short way out of the interpreter, and what forks share."""
 
+import socket
 import time
 
 import pytest
@@ -39,7 +40,7 @@ def test_calls_share_no_key_of_a_preloaded_module(open_session, local_backend):
 
 
 def test_a_call_after_a_pause_is_whole_and_measured(local_session):
-    """Only a process that has had time to wait leaves its memory to an heir."""
+    """Only a process that has had time to wait rehearses the call."""
     for number in range(3):
         time.sleep(0.1)
         result = local_session.run(f"held = b'x' * (64 << 20); print({number})")
@@ -48,30 +49,28 @@ def test_a_call_after_a_pause_is_whole_and_measured(local_session):
         assert result.cpu_time > 0
 
 
-# The child looks like an heir. Its lock is released only after its memory, which takes a while.
-FALSE_HEIR = """
-import fcntl, os, time
-lock = open('/tmp/lock', 'w')
-fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+# The child's port is released only after its memory, which takes a while.
+LEAVES_A_CHILD = """
+import os, socket, time
+listener = socket.create_server(('127.0.0.1', 0))
 ready, announce = os.pipe()
 if os.fork() == 0:
-    os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    os.sched_setscheduler(0, os.{policy}, os.sched_param(0))
     held = b'x' * (256 << 20)
     os.write(announce, b'.')
     time.sleep(60)
 os.read(ready, 1)
-print('locked', flush=True)
+print(listener.getsockname()[1], flush=True)
 os._exit(0)
 """
 
 
-def test_a_false_heir_is_gone_before_the_next_call(local_session):
-    assert [output_of(local_session.run(FALSE_HEIR)) for _ in range(3)] == ["locked\n"] * 3
-
-
-def test_a_process_that_is_left_running_is_measured(local_session):
-    code = FALSE_HEIR.replace("SCHED_BATCH", "SCHED_OTHER")
-    assert local_session.run(code).peak_memory_bytes > 256 << 20
+@pytest.mark.parametrize("policy", ["SCHED_OTHER", "SCHED_BATCH", "SCHED_IDLE"])
+def test_a_child_is_gone_and_measured_when_the_call_returns(open_session, local_backend, policy):
+    session = open_session(local_backend, network="host")
+    result = session.run(LEAVES_A_CHILD.format(policy=policy))
+    socket.create_server(("127.0.0.1", int(output_of(result)))).close()
+    assert result.peak_memory_bytes > 256 << 20
 
 
 @pytest.mark.parametrize("writer", ["payload", "caller"])

@@ -34,7 +34,6 @@ struct agent {
 	struct template template;
 	struct resident resident;
 	struct cell *running; /* or NULL */
-	struct cell *dying;   /* the last command's, or NULL; it is gone before the next request */
 };
 
 enum {

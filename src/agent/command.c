@@ -98,7 +98,7 @@ static int run(struct outcome *outcome, struct agent *agent, struct command *com
 		.warm = command->warm && !staged.renamed && template_can_serve(agent),
 	};
 	TRY(stock_take(&cell, agent, kind, err));
-	TRY(supervise(outcome, agent, &cell, command, err));
+	TRY(supervise(outcome, agent, cell, command, err));
 	outcome->disk_full = storage_is_full(&agent->storage);
 	return 0;
 }
@@ -115,8 +115,7 @@ static int run_and_undo(struct outcome *outcome, struct agent *agent, struct com
 	if (agent->ending)
 		return code;
 	/* The sandbox's files are in doubt, and no verdict that rested on them could be trusted. */
-	if (supervise_discard(agent, &agent->dying, err) < 0 ||
-	    snapshot_restore(storage->snapshot, err) < 0) {
+	if (snapshot_restore(storage->snapshot, err) < 0) {
 		agent->ending = true;
 		return err->code;
 	}

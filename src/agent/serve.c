@@ -1,7 +1,6 @@
 /* Opening the sandbox, and the loop that takes one request after another. */
 #include "agent/agent.h"
 
-#include "agent/cell/supervise.h"
 #include "agent/policy/filter.h"
 
 #include <string.h>
@@ -91,8 +90,6 @@ static int await_request(struct agent *agent, sbx_error *err)
 static int serve_next(struct agent *agent, sbx_error *err)
 {
 	struct frame frame;
-
-	TRY(supervise_discard(agent, &agent->dying, err));
 	int found = agent_next_frame(&frame, agent, err);
 
 	if (found <= 0)

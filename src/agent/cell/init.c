@@ -207,37 +207,21 @@ static uint64_t ns_of(struct timeval time)
 	return clock_ns_of((struct timespec){time.tv_sec, time.tv_usec * 1000});
 }
 
-static void report(struct init *init, bool early)
-{
-	struct rusage usage = {0};
-
-	getrusage(RUSAGE_CHILDREN, &usage);
-	init->report.cpu_ns = ns_of(usage.ru_utime) + ns_of(usage.ru_stime);
-	init->report.peak_bytes = (uint64_t)usage.ru_maxrss * 1024;
-	init->report.early = early;
-	packet_send(CONTROL_FD, &init->report, sizeof(init->report), NULL, 0);
-}
-
-/* A payload that fakes this gains nothing: all is killed, and the next request waits for that. */
-static bool has_left_an_heir(const struct init *init)
-{
-	return init->payload == WARM_PAYLOAD_PID && init->confined && init->report.has_status &&
-	       sched_getscheduler(HEIR_PID) == HEIR_POLICY && sched_getscheduler(0) != HEIR_POLICY;
-}
-
 _Noreturn void init_serve(const char *const *writable, int fds[CELL_FD_COUNT])
 {
 	struct init init = {.confined = writable != NULL,
 	                    .payload = writable ? WARM_PAYLOAD_PID : 0};
+	struct rusage usage = {0};
 	sbx_error error;
 
 	if (prepare(&init, &error) < 0 || greet(writable, fds, &error) < 0)
 		init_fail(&error);
 	supervise(&init);
-	if (has_left_an_heir(&init) && kill(-1, SIGKILL) == 0)
-		report(&init, true);
 	empty_cell(&init);
-	report(&init, false);
+	getrusage(RUSAGE_CHILDREN, &usage);
+	init.report.cpu_ns = ns_of(usage.ru_utime) + ns_of(usage.ru_stime);
+	init.report.peak_bytes = (uint64_t)usage.ru_maxrss * 1024;
+	packet_send(CONTROL_FD, &init.report, sizeof(init.report), NULL, 0);
 	_exit(0);
 }
 

@@ -8,7 +8,6 @@
 #pragma once
 
 #include <linux/filter.h>
-#include <sched.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -69,18 +68,14 @@ struct order {
 	struct lockdown lockdown;
 };
 
+/* The template's process in a cell is the third: the second only makes it. */
 enum {
-	/* The template's process in a cell is the third: the second only makes it. */
-	WARM_PAYLOAD_PID = 3,
-	/* What holds its memory as it exits, if it made no other task: see pages_bequeath(). */
-	HEIR_PID,
-	HEIR_POLICY = SCHED_BATCH,
+	WARM_PAYLOAD_PID = 3
 };
 
 /* From the init, once its cell is empty. */
 struct report {
 	bool has_status, over_cpu;
-	bool early; /* all is killed, but not yet gone; another report follows */
 	int32_t wait_status;
 	uint64_t cpu_ns, peak_bytes;
 };

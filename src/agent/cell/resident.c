@@ -84,10 +84,13 @@ static void forget(struct resident *resident)
 int resident_end(struct agent *agent, sbx_error *err)
 {
 	struct resident *resident = &agent->resident;
+	AUTO_RELAY deaf = {
+		.agent = agent, .cell = resident->cell, .overflowed = true, .cancelled = true};
+	int status;
 
 	if (!resident->cell)
 		return 0;
-	int code = supervise_discard(agent, &resident->cell, err);
+	int code = supervise_stop(&status, &deaf, err);
 	forget(resident);
 	return code;
 }

@@ -162,10 +162,9 @@ static int conclude(struct outcome *outcome, struct supervision *watch,
 	return 0;
 }
 
-int supervise(struct outcome *outcome, struct agent *agent, struct cell **slot,
+int supervise(struct outcome *outcome, struct agent *agent, struct cell *cell,
               const struct command *command, sbx_error *err)
 {
-	struct cell *cell = *slot;
 	AUTO_RELAY relay = {.agent = agent, .cell = cell, .allowed_bytes = command->output_bytes};
 	struct supervision watch = {.agent = agent, .cell = cell, .relay = &relay};
 	const struct cgroup *cgroup = cell->kind.unlimited ? &agent->tools_cgroup : &agent->cgroup;
@@ -180,10 +179,6 @@ int supervise(struct outcome *outcome, struct agent *agent, struct cell **slot,
 	agent->running = cell;
 	int code = see_through(&watch, err);
 	agent->running = NULL;
-	if (watch.reported && watch.report.early) {
-		agent->dying = cell;
-		*slot = NULL;
-	}
 	TRY(code);
 
 	relay_drain(&relay);
@@ -198,19 +193,6 @@ int supervise_stop(int *wait_status, struct relay *relay, sbx_error *err)
 
 	stop(&watch, SBX_TERMINATION_CANCELLED);
 	int code = see_through(&watch, err);
-	/* Only a command's supervision may end before its cell does. */
-	if (code == 0 && watch.reported && watch.report.early)
-		code = see_through(&watch, err);
 	*wait_status = watch.report.has_status ? watch.report.wait_status : SIGKILL;
-	return code;
-}
-
-int supervise_discard(struct agent *agent, struct cell **cell, sbx_error *err)
-{
-	AUTO_RELAY deaf = {.agent = agent, .cell = *cell, .overflowed = true, .cancelled = true};
-	int status;
-	int code = *cell ? supervise_stop(&status, &deaf, err) : 0;
-
-	cell_free(cell);
 	return code;
 }

@@ -202,10 +202,8 @@ static PyObject *finish(PyObject *self, PyObject *unused)
 	(void)unused;
 	/* exit(), so that C's own handlers and buffers are seen to. */
 	if (state.allowed && state.pid == getpid() && ran_to_its_end() && has_no_files_open() &&
-	    flush_streams() && made_nothing_that_needs_teardown()) {
-		pages_bequeath();
+	    flush_streams() && made_nothing_that_needs_teardown())
 		exit(0);
-	}
 	PyErr_Clear();
 	return PyObject_CallMethod(state.gc, "unfreeze", NULL);
 }

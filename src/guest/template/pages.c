@@ -1,15 +1,10 @@
 /* Page faults are most of what a short call costs. These take them off its path. */
 #include "guest/template/template.h"
 
-#include "agent/cell/protocol.h"
-
 #include <link.h>
-#include <poll.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/utsname.h>
-
-static bool rehearsed;
 
 /*
  * fork() copies the page tables of a file mapping only if it has a private page; otherwise each
@@ -79,28 +74,4 @@ void pages_rehearse(void)
 	Py_DecRef(code);
 	finish_rehearse();
 	PyErr_Clear();
-	rehearsed = true;
-}
-
-static int await_death(void *unused)
-{
-	(void)unused;
-	for (;;)
-		poll(NULL, 0, -1);
-	return 0;
-}
-
-/*
- * The kernel unmaps a process before it tells the parent of its end, and that takes half of a short
- * call. It is left to the last task that shares the memory: so make one, which the init kills. Its
- * scheduling policy tells the init what it is, and keeps it from taking the init's processor.
- */
-void pages_bequeath(void)
-{
-	static char stack[16 << 10] __attribute__((aligned(16)));
-
-	if (!rehearsed)
-		return;
-	if (sched_setscheduler(0, HEIR_POLICY, &(struct sched_param){0}) == 0)
-		clone(await_death, stack + sizeof(stack), CLONE_VM | CLONE_FS | CLONE_FILES, NULL);
 }

@@ -25,5 +25,3 @@ void finish_rehearse(void);
 void pages_keep_mapped(void);
 /* In a child that has nothing else to do yet. */
 void pages_rehearse(void);
-/* In a child, just before it exits. */
-void pages_bequeath(void);
