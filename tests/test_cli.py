@@ -359,6 +359,20 @@ def test_a_file_from_windows_runs_as_under_its_own_tool(extension, tmp_path):
     assert stdout_of("run", file) == expected != b""
 
 
+@pytest.mark.parametrize(
+    ("name", "source", "expected"),
+    [
+        ("a.cjs", "console.log(typeof this)", b"object\n"),
+        ("a.mjs", "console.log(typeof this)", b"undefined\n"),
+        ("A.MJS", "console.log(await 42) // no line end", b"42\n"),
+    ],
+)
+def test_the_extension_tells_a_module_from_a_script(name, source, expected, tmp_path):
+    require_program("node")
+    (tmp_path / name).write_text(source)
+    assert stdout_of("run", tmp_path / name) == expected
+
+
 def test_a_compiler_error_is_shown_once(tmp_path):
     require_program("gcc")
     (tmp_path / "bad.c").write_text("#error needle\n")

@@ -104,7 +104,12 @@ static int request_file(struct job *job, const char *path, sbx_error *err)
 		if (!job->language)
 			return fail(err, SBX_ELANGUAGE,
 			            "the name '%s' does not tell the language: give --lang", path);
+		/* The library goes by the text alone, and an export is what marks a module. */
+		if (strcasecmp(strrchr(path, '.'), ".mjs") == 0)
+			buffer_add_text(&source, "\nexport {};");
 	}
+	if (source.failed)
+		return fail_memory(err);
 	return sbx_request_new_run(&job->request, buffer_text(&source), source.size, err);
 }
 
