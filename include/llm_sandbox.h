@@ -139,7 +139,10 @@ void sbx_request_free(sbx_request *request);
 int sbx_request_set_stdin(sbx_request *request, const void *data, size_t size, sbx_error *err);
 /* Passes on what arrives on a descriptor, which stays the caller's and must outlive the call. */
 int sbx_request_set_stdin_fd(sbx_request *request, int fd, sbx_error *err);
-/* Sets "timeout", "compile_timeout" or "workdir", written as in a config; else SBX_EOPTION. */
+/*
+ * Sets "timeout", "compile_timeout" or "workdir", written as in a config, or the "extension" of the
+ * source's file, without its dot; else SBX_EOPTION.
+ */
 int sbx_request_set(sbx_request *request, const char *option, const char *value, sbx_error *err);
 /* Names a package to install; a run installs its libraries first. */
 int sbx_request_add_library(sbx_request *request, const char *name, sbx_error *err);

@@ -365,12 +365,30 @@ def test_a_file_from_windows_runs_as_under_its_own_tool(extension, tmp_path):
         ("a.cjs", "console.log(typeof this)", b"object\n"),
         ("a.mjs", "console.log(typeof this)", b"undefined\n"),
         ("A.MJS", "console.log(await 42) // no line end", b"42\n"),
+        ("a.mjs", "console.log(42)\nconst x = 1.\n", b"42\n"),
+        ("a.cjs", "const await = 42; console.log(await)", b"42\n"),
+        ("a.js", "const x = 42.\nimport fs from 'fs'\nconsole.log(x)", b"42\n"),
+        ("a.js", "v1 = {import: 42}\nconsole.log(v1.\nimport\n, typeof this)", b"42 object\n"),
     ],
 )
-def test_the_extension_tells_a_module_from_a_script(name, source, expected, tmp_path):
+@pytest.mark.parametrize("flags", [(), ("--lang", "js")])
+def test_a_module_is_told_from_a_script(name, source, expected, flags, tmp_path):
     require_program("node")
     (tmp_path / name).write_text(source)
-    assert stdout_of("run", tmp_path / name) == expected
+    assert stdout_of("run", *flags, tmp_path / name) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "complaint"),
+    [
+        ("a.mjs", "function f() {\n", b"Unexpected end of input"),
+        ("a.cjs", "import fs from 'fs'\n", b"outside a module"),
+    ],
+)
+def test_a_javascript_file_fails_as_under_node(name, source, complaint, tmp_path):
+    require_program("node")
+    (tmp_path / name).write_text(source)
+    assert complaint in call("run", tmp_path / name).stderr
 
 
 def test_a_compiler_error_is_shown_once(tmp_path):

@@ -104,13 +104,10 @@ static int request_file(struct job *job, const char *path, sbx_error *err)
 		if (!job->language)
 			return fail(err, SBX_ELANGUAGE,
 			            "the name '%s' does not tell the language: give --lang", path);
-		/* The library goes by the text alone, and an export is what marks a module. */
-		if (strcasecmp(strrchr(path, '.'), ".mjs") == 0)
-			buffer_add_text(&source, "\nexport {};");
 	}
-	if (source.failed)
-		return fail_memory(err);
-	return sbx_request_new_run(&job->request, buffer_text(&source), source.size, err);
+	TRY(sbx_request_new_run(&job->request, buffer_text(&source), source.size, err));
+	const char *dot = strrchr(path, '.');
+	return dot ? sbx_request_set(job->request, "extension", dot + 1, err) : 0;
 }
 
 static int request_run(struct job *job, sbx_error *err)

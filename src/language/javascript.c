@@ -4,6 +4,8 @@
 #include "language/regex.h"
 #include "language/syntax.h"
 
+#include <strings.h>
+
 static int prepare(struct runtime *runtime, sbx_error *err)
 {
 	static const struct toolchain_query query = {
@@ -36,8 +38,10 @@ static int prepare(struct runtime *runtime, sbx_error *err)
 #define GAP "[\\s\\xc2\\xa0]*+"
 #define WORD(choices) "(?:" choices ")(?![\\w$\\xc3-\\xff])"
 
+/* The dot of "1." starts no property. */
+#define SKIP_NUMBER "(?<![\\w$.\\x80-\\xff])\\d[\\d_]*+\\.(*SKIP)(*FAIL)"
 /* The two keywords can also name a property or a field. Strings are gone from what is searched. */
-#define SKIP_PROPERTY "(?<!\\.)\\.\\s*+(?:import|export)(*SKIP)(*FAIL)"
+#define SKIP_PROPERTY SKIP_NUMBER "|(?<!\\.)\\.\\s*+(?:import|export)(*SKIP)(*FAIL)"
 #define IMPORT_META "(?<![\\w$])import\\s*+\\.\\s*+meta\\b"
 #define STATEMENT(form) "(?:(?m:^)|[;}])[\\h\\xc2]*+" form
 #define IMPORT WORD("import") "(?!;|" GAP "[(:=,}])"
@@ -78,7 +82,12 @@ static int program(struct program *out, const struct runtime *runtime, const str
 {
 	const char *extension = NULL;
 
-	TRY(choose_extension(&extension, job, err));
+	if (job->extension && strcasecmp(job->extension, "mjs") == 0)
+		extension = "mjs";
+	else if (job->extension && strcasecmp(job->extension, "cjs") == 0)
+		extension = "cjs";
+	else
+		TRY(choose_extension(&extension, job, err));
 	/* Here as well, since the user's NODE_OPTIONS replaces ours. */
 	STRINGS_ADD(job->arena, &out->run.argv, runtime->executable, "--require", runtime->state);
 	toolchain_stage(&out->run, runtime, job, extension);

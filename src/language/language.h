@@ -31,6 +31,7 @@ struct runtime {
 struct job {
 	struct arena *arena; /* the call's */
 	struct bytes source;
+	const char *extension; /* of the file that it came from, as the user wrote it; or NULL */
 	const char *build_dir; /* this source's own, in PLACE_BUILD; made when a source is staged in
 	                          it */
 	const char *plot_dir;  /* where captured figures go, or NULL when they are not wanted */

@@ -216,6 +216,11 @@ int sbx_request_set(sbx_request *request, const char *option, const char *value,
 		TRY(check_action(request, ACTION_RUN, ACTION_CASE, option, err));
 		return set_timeout(&request->compile_timeout, option, value, err);
 	}
+	if (strcmp(option, "extension") == 0) {
+		TRY(check_action(request, ACTION_RUN, ACTION_CASE, option, err));
+		request->extension = arena_text(&request->arena, value ? value : "");
+		return request->arena.failed ? fail_memory(err) : 0;
+	}
 	if (strcmp(option, "workdir") != 0)
 		return fail(err, SBX_EOPTION, "a request has no option '%s'", option);
 	TRY(check_action(request, ACTION_EXEC, ACTION_EXEC, option, err));

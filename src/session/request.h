@@ -31,7 +31,7 @@ struct sbx_request {
 	enum action action;
 	struct bytes data; /* the source, or a file's content */
 	struct strings argv, libraries;
-	const char *sandbox_path, *host_path, *workdir;
+	const char *sandbox_path, *host_path, *workdir, *extension;
 	struct bytes input;
 	struct buffer input_copy; /* not in the arena: a request may be given input after input */
 	int input_fd;             /* or -1 */

@@ -42,6 +42,7 @@ static int prepare_program(sbx_call *call)
 	const struct job job = {
 		.arena = &call->arena,
 		.source = call->request->data,
+		.extension = call->request->extension,
 		.build_dir = compile_build_dir(call),
 		.plot_dir = plotting ? artifacts_plot_dir(call) : NULL,
 		.is_case = is_case,
