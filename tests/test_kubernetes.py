@@ -88,7 +88,7 @@ def test_the_pod_is_made_in_the_namespace(container_backend, open_session):
     ("keywords", "error", "reason"),
     [
         ({"kube_namespace": "nowhere"}, ContainerError, '"nowhere" not found'),
-        ({"container_id": "nowhere"}, ContainerError, '"nowhere" not found'),
+        ({"container_id": "nowhere", "image": None}, ContainerError, '"nowhere" not found'),
         ({"pod_manifest": manifest(imagge="a")}, ContainerError, "imagge"),
         ({"pod_manifest": manifest(command=["false"])}, ContainerError, "status 1|container"),
         (
