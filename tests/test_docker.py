@@ -40,6 +40,13 @@ def has_image(engine, name):
     return engines.succeeds(engine, "image", "inspect", name)
 
 
+def test_a_session_leaves_no_temporary_file(engine, open_session, monkeypatch, tmp_path):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    with open_session(engine) as session:
+        assert output_of(session.run("print(42)")) == "42\n"
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_runtime_configs_reach_the_engine(engine, open_session):
     name = f"named-{uuid.uuid4().hex[:8]}"
     configs = {

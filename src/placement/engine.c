@@ -4,13 +4,18 @@
  */
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/tree.h"
 #include "language/language.h"
 #include "placement/archive.h"
 #include "placement/image.h"
 #include "placement/runtime_configs.h"
 
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define AGENT_DIRECTORY REMOTE_ROOT "-agent"
 #define AGENT_PATH AGENT_DIRECTORY "/llm-sandbox-agent"
@@ -234,6 +239,32 @@ static void pack(struct buffer *archive, const struct engine *engine, struct byt
 		archive_add_directory(archive, paths.items[i] + 1, S_ISVTX | 0777);
 }
 
+/*
+ * Podman 4.3 spools the archive into TMPDIR and leaves it there, so it gets a directory that we
+ * remove. Not for a user without XDG_RUNTIME_DIR, whose Podman looks for its state in TMPDIR.
+ */
+static int copy_through_podman(struct client_run *copy, const struct remote *remote, sbx_error *err)
+{
+	if (geteuid() != 0 && !strings_get(&remote->env, "XDG_RUNTIME_DIR"))
+		return client_execute(copy, remote, err);
+
+	const char *parent = strings_get(&remote->env, "TMPDIR");
+	struct remote spooling = *remote;
+	char spool[PATH_MAX];
+
+	if (!parent || !*parent)
+		parent = "/var/tmp";
+	snprintf(spool, sizeof(spool), "%s/llm-sandbox-XXXXXX", parent);
+	if (!mkdtemp(spool))
+		return fail_errno(err, SBX_ESANDBOX, "make a directory in '%s' (TMPDIR)", parent);
+	spooling.env = (struct strings){0};
+	strings_add_all(remote->arena, &spooling.env, remote->env.items);
+	strings_put(remote->arena, &spooling.env, arena_printf(remote->arena, "TMPDIR=%s", spool));
+	int code = client_execute(copy, &spooling, err);
+	tree_remove(AT_FDCWD, spool);
+	return code;
+}
+
 static int copy_agent(struct engine *engine, sbx_error *err)
 {
 	struct remote *remote = &engine->remote;
@@ -251,7 +282,8 @@ static int copy_agent(struct engine *engine, sbx_error *err)
 		.action = "copy the agent into the container",
 		.argv = REMOTE_COMMAND(remote, "cp", "--archive=false", "-", target),
 		.input = {archive.data, archive.size}};
-	return client_execute(&copy, remote, err);
+	return is_backend(engine, &podman_placement) ? copy_through_podman(&copy, remote, err)
+	                                             : client_execute(&copy, remote, err);
 }
 
 static int start_new(struct engine *engine, sbx_error *err)
