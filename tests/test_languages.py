@@ -11,6 +11,8 @@ from llm_sandbox.pool import PoolConfig, create_pool_manager
 from support import COMMAND, output_of, require_program, session_keywords
 
 LAUNCHERS = pytest.mark.backends("native", "bubblewrap", "nsjail")
+# Go 1.19 comes with its standard library built, which -trimpath makes it build again.
+GO_NAMES_WHAT_IT_BUILDS = ["-v", "-trimpath"]
 
 # language: (program on PATH, extension, source that doubles the number on stdin)
 DOUBLERS = {
@@ -307,7 +309,7 @@ def test_a_renamed_directory_is_compiled_again(speaking):
 
 
 def test_go_keeps_its_cache_and_sees_the_workspace(speaking):
-    session = speaking("go", compile_flags=["-v"])  # which names each package that is built
+    session = speaking("go", compile_flags=GO_NAMES_WHAT_IT_BUILDS)
     code = 'package main\nimport "sandbox/n"\nfunc main() { print(n.N) }'
     for number in "34":
         session.write_file("n/n.go", f"package n\nconst N = {number}")
@@ -322,7 +324,7 @@ def test_go_keeps_its_cache_and_sees_the_workspace(speaking):
 
 def test_go_leases_start_from_a_cache_that_they_cannot_change():
     require_program("go")
-    keywords = session_keywords("native", lang="go", compile_flags=["-v"])
+    keywords = session_keywords("native", lang="go", compile_flags=GO_NAMES_WHAT_IT_BUILDS)
     code = 'package main\nimport ("fmt"; "os"; _ "container/ring")\n'
     code += "func main() { fmt.Print(os.Args[0]) }"
     with create_pool_manager(config=PoolConfig(max_pool_size=1), **keywords) as pool:
