@@ -1,27 +1,15 @@
-"""The manual's Python samples run and print what it says, and its links lead somewhere.
-
-Each sample is a whole program, run in an empty directory. One that needs more than this machine has
-`<!-- not run: REASON -->` above its fence. If "It prints:" and a `text` block follow a sample, that
-is its output, in which `...` stands for anything.
-"""
+"""The manual's samples run and print what it says, and its links lead somewhere."""
 
 import doctest
 import re
-import subprocess
-import sys
-import textwrap
 
 import pytest
+import samples
 
-from support import ROOT, caller_environment
+from support import ROOT
 
 README = ROOT / "README.md"
 PAGES = [README, *sorted(ROOT.glob("docs/**/*.md"))]
-SAMPLE = re.compile(
-    r"(<!-- not run: .+? -->\s*)?^ *```python\n((?s:.*?))^ *```"
-    r"(?:\s*It prints:\s*```text\n((?s:.*?))^```)?",
-    re.MULTILINE,
-)
 FENCED = re.compile(r"^ *```.*?^ *```", re.MULTILINE | re.DOTALL)
 
 
@@ -29,11 +17,11 @@ def name_of(page):
     return str(page.relative_to(ROOT))
 
 
-def samples():
-    for page in PAGES:
-        for number, (excuse, code, printed) in enumerate(SAMPLE.findall(page.read_text()), 1):
-            name = f"{name_of(page)}-{number}"
-            yield pytest.param(textwrap.dedent(code), not excuse, printed, id=name)
+BLOCKS = {
+    f"{name_of(page)}:{block.line}": block
+    for page in PAGES
+    for block in samples.blocks_of(page.read_text())
+}
 
 
 def prose_of(page):
@@ -53,25 +41,49 @@ def anchors_of(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize(("code", "runs", "printed"), list(samples()))
-def test_sample(code, runs, printed, tmp_path):
-    (tmp_path / "sample.py").write_text(code)
-    argv = [sys.executable, *([] if runs else ["-m", "py_compile"]), "sample.py"]
-    done = subprocess.run(
-        argv, cwd=tmp_path, env=caller_environment(), capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
-    if runs and printed:
-        expected, actual = printed.strip(), done.stdout.strip()
+def check(block, scratch):
+    done = samples.run(block, scratch)
+    assert done.returncode == 0, done.stdout + done.stderr
+    if block.printed and not block.excuse:
+        expected, actual = block.printed.strip(), done.stdout.strip()
         assert doctest.OutputChecker().check_output(expected, actual, doctest.ELLIPSIS), actual
+
+
+@pytest.mark.parametrize("place", [p for p in BLOCKS if BLOCKS[p].label in samples.PROGRAM_LABELS])
+def test_sample(place, tmp_path):
+    check(BLOCKS[place], tmp_path)
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        "```sh\nfalse | cat\ntrue\n```",
+        "```sh\nllm-sandbox serve --no-such-flag\n```",
+        "<!-- first: llm-sandbox serve -->\n```sh\ncurl localhost:8080/absent\n```",
+        "```sh\necho 41\n```\n\nIt prints:\n\n```text\n42\n```",
+        "<!-- not run: -->\n```python\nraise SystemExit(1)\n```",
+        "<!-- not run: a reason -->\n```sh\necho 'unclosed\n```",
+    ],
+    ids=["pipe", "server", "route", "output", "no reason", "syntax"],
+)
+def test_a_wrong_sample_fails(page, tmp_path):
+    (block,) = samples.blocks_of(page)
+    with pytest.raises(AssertionError):
+        check(block, tmp_path)
+
+
+def test_no_sample_escapes_by_its_label():
+    assert not {place: fault for place in BLOCKS if (fault := samples.fault_of(BLOCKS[place]))}
+    hidden = "```\nls\n```\n~~~bash\nls\n~~~\n```text\nllm-sandbox run x.py\n```\n"
+    assert [bool(samples.fault_of(block)) for block in samples.blocks_of(hidden)] == [True] * 3
 
 
 def test_each_guide_starts_with_a_program_whose_output_is_checked():
     guides = list(ROOT.glob("docs/guides/*.md"))
     assert guides
     for guide in guides:
-        excuse, _, printed = SAMPLE.findall(guide.read_text())[0]
-        assert printed and not excuse, guide
+        block = next(samples.blocks_of(guide.read_text()))
+        assert block.printed and not block.excuse, guide
 
 
 def test_the_c_sample_is_the_example():
