@@ -295,9 +295,8 @@ int sbx_request_set_stdin_fd(sbx_request *request, int fd, sbx_error *err);
  * sbx_call_is_asleep(). "lang" has a run, a case or an install use another language than the
  * session's; the call fails with SBX_EMISSING if the sandbox does not have it.
  *
- * A command takes the flags "merge_output" and "truncate". A read takes
- * "offset", "size" and the flag "follow_links". A copy out takes "links": "error", "skip" or
- * "keep".
+ * A command takes the flags "merge_output" and "truncate". A read takes "offset" and "size". A read
+ * or a write takes the flag "follow_links". A copy out takes "links": "error", "skip" or "keep".
  */
 int sbx_request_set(sbx_request *request, const char *option, const char *value, sbx_error *err);
 /*

@@ -359,9 +359,9 @@ class AsyncSandboxSession:
         """See `SandboxSession.copy_from_runtime`."""
         await self._call(_requests.copy_out(src, dest, exclude, links), "copy_from_runtime")
 
-    async def write_file(self, path: Path, data: Data) -> None:
+    async def write_file(self, path: Path, data: Data, *, follow_links: bool = False) -> None:
         """See `SandboxSession.write_file`."""
-        await self._call(_requests.write(path, data), "write_file")
+        await self._call(_requests.write(path, data, follow_links), "write_file")
 
     async def read_file(
         self, path: Path, *, offset: int = 0, size: int | None = None, follow_links: bool = False

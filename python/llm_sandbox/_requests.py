@@ -163,8 +163,9 @@ def copy_out(src: Path, dest: Path, exclude: Iterable[str], links: str) -> Reque
     return _without(request, exclude)
 
 
-def write(path: Path, content: Data) -> Request:
-    return _native.request_new_write(string("path", path), data("data", content))
+def write(path: Path, content: Data, follow_links: bool) -> Request:
+    request = _native.request_new_write(string("path", path), data("data", content))
+    return _with_switches(request, follow_links=follow_links)
 
 
 def read(path: Path, offset: int, size: int | None, follow_links: bool) -> Request:

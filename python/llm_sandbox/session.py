@@ -340,9 +340,9 @@ class SandboxSession:
         """Copy a file or directory to exactly `dest`. Only links that stay inside can be kept."""
         self._call(_requests.copy_out(src, dest, exclude, links), "copy_from_runtime")
 
-    def write_file(self, path: Path, data: Data) -> None:
+    def write_file(self, path: Path, data: Data, *, follow_links: bool = False) -> None:
         """Put text or bytes in a sandbox file, making its parents."""
-        self._call(_requests.write(path, data), "write_file")
+        self._call(_requests.write(path, data, follow_links), "write_file")
 
     def read_file(
         self, path: Path, *, offset: int = 0, size: int | None = None, follow_links: bool = False

@@ -102,6 +102,7 @@ agent_sources = files(
   'system/process.c',
   'system/reaper.c',
   'system/sockets.c',
+  'system/store.c',
   'system/terminal.c',
   'system/tool_command.c',
   'system/waits.c',

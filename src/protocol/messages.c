@@ -54,6 +54,7 @@ void codec_command(struct codec *codec, void *message)
 	codec_u64(codec, &command->shell);
 	codec_bool(codec, &command->merge_output);
 	codec_bool(codec, &command->truncate);
+	codec_bool(codec, &command->stores);
 	codec_bool(codec, &command->has_stdin);
 	codec_bool(codec, &command->input_first);
 	codec_bool(codec, &command->input_is_file);

@@ -76,6 +76,7 @@ struct command {
 	uint32_t cell_task;
 	uint64_t shell; /* the number of the one that is to run it */
 	bool merge_output, truncate;
+	bool stores; /* nothing is run: its input goes to the file that argv names */
 	bool has_stdin;
 	bool input_first;   /* the input is at hand, so the command and its clock wait for it */
 	bool input_is_file; /* and not a pipe */

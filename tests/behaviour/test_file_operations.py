@@ -126,6 +126,78 @@ def test_links_lead_only_where_they_would_for_the_program(session, tmp_path):
             session.read_file(name, follow_links=True)
 
 
+@every_backend
+def test_a_write_that_follows_links_goes_where_the_programs_would(session, tmp_path):
+    canary = tmp_path / "canary"
+    canary.write_text("safe")
+    line = 'echo longer >/tmp/f; ln -s /tmp d; ln -s d/f l; ln -s "$0" host; ln -s loop loop'
+    output_of(session.execute_command(["sh", "-c", line + "; mkfifo p", canary]))
+    with pytest.raises(SecurityError):
+        session.write_file("l", "new")
+    for name, content in [("l", b"new"), ("d/a/$b\n", bytes(range(256)) * 9000), ("empty", b"")]:
+        session.write_file(name, content, follow_links=True)
+        assert session.read_file(name, follow_links=True) == content
+    assert (session.stat("l").kind, session.read_file("/tmp/f")) == ("link", b"new")
+    for name, error in [
+        ("host", FileNotFoundError),
+        ("d", IsADirectoryError),
+        ("l/below", NotADirectoryError),
+        ("p", SecurityError),
+        ("/dev/null", SecurityError),
+        ("loop", OSError),
+    ]:
+        with pytest.raises(error, match=name):
+            session.write_file(name, bytes(1 << 20), follow_links=True)
+    assert canary.read_text() == "safe"
+
+
+@pytest.mark.parametrize("keep_processes", [False, True])
+def test_following_links_gives_the_programs_rights(
+    local_backend, open_session, tmp_path, keep_processes
+):
+    for name in ("in", "out"):
+        (tmp_path / name).mkdir(0o755)
+        (tmp_path / name / "f").write_text("old")
+    session = open_session(
+        local_backend,
+        keep_processes=keep_processes,
+        read_only_mounts={"/in": tmp_path / "in"},
+        writable_mounts={"/out": tmp_path / "out"},
+        file_size_limit=1000,
+    )
+    output_of(session.execute_command("echo old >locked; chmod -w locked"))
+    assert session.read_file("/in/f", follow_links=True) == b"old"
+    with pytest.raises(FileNotFoundError):
+        session.read_file(tmp_path / "in/f", follow_links=True)
+    session.write_file("/out/f", "new", follow_links=True)
+    for name, reason in [("/in/f", "Read-only"), ("locked", "denied"), ("big", "too large")]:
+        with pytest.raises(OSError, match=reason):
+            session.write_file(name, bytes(1001), follow_links=True)
+    assert [(tmp_path / name / "f").read_text() for name in ("in", "out")] == ["old", "new"]
+
+
+def test_a_write_that_follows_links_reports_a_full_disk(open_session):
+    session = open_session("native", disk_limit_bytes="1M")
+    with pytest.raises(ResourceError, match="No space"):
+        session.write_file("f", bytes(2 << 20), follow_links=True)
+
+
+def test_var_tmp_is_the_sessions_own_unless_something_else_is_there(local_backend, open_session):
+    session = open_session(local_backend, python_executable="/usr/bin/python3")
+    if not any(path.startswith("/var/tmp/") for path in session.info()["grants"]):
+        assert output_of(session.execute_command("echo a >/var/tmp/f; cat /tmp/f")) == "a\n"
+    for workdir in ("/var", "/var/tmp", "/var/tmp/work"):
+        session = open_session(local_backend, workdir=workdir)
+        assert output_of(session.execute_command("ls -A; pwd -P")) == workdir + "\n"
+
+
+def test_a_command_can_have_more_than_a_mebibyte_of_arguments(session):
+    count, word = ["sh", "-c", "echo $#", "sh"], "x" * (64 << 10)
+    assert output_of(session.execute_command(count + [word] * 23)) == "23\n"
+    with pytest.raises(ResourceError, match=r"1\.5 MiB"):
+        session.execute_command(count + [word] * 24)
+
+
 def test_exclude_takes_lines_as_they_were_saved(open_session):
     session = open_session("native")
     output_of(session.execute_command("touch .env a b c 'c '"))

@@ -3,6 +3,7 @@
 
 #include "agent/boundary/lockdown.h"
 #include "agent/system/packet.h"
+#include "agent/system/store.h"
 #include "agent/system/terminal.h"
 #include "os/fd.h"
 
@@ -55,6 +56,8 @@ _Noreturn void payload_main(const struct lockdown *lockdown, const int fds[JAIL_
 	if (arrange_streams(&launch) < 0)
 		lockdown_fail(CONTROL_FD, GATE_TERMINAL);
 	lockdown_start(head[0]);
+	if (launch.mode == LAUNCH_STORE)
+		_exit(store_stdin(argv[0]));
 	if (launch.mode == LAUNCH_OPEN)
 		send_file(argv[0]);
 	else

@@ -374,6 +374,17 @@ bool grants_would_hold(const struct setup *setup)
 	return check_not_below_link(plan, plan->volumes[VOLUME_WORK], NULL) == 0;
 }
 
+/* Programs count on writing there. The link is made last, so a mount in that place prevails. */
+static void link_var_tmp(struct setup *setup)
+{
+	static const char path[] = "/var/tmp";
+	const struct plan *plan = setup->plan;
+
+	if (setup->sees_host && plan_volume_of(plan, path) == VOLUME_COUNT &&
+	    check_not_below_link(plan, path, NULL) == 0)
+		setup_add_file(setup, path, FILE_LINK, bytes_of_text(plan->volumes[VOLUME_TMP]));
+}
+
 int grants_finish(struct setup *setup, sbx_error *err)
 {
 	struct plan *plan = setup->plan;
@@ -399,5 +410,7 @@ int grants_finish(struct setup *setup, sbx_error *err)
 	}
 	plan->grant_count = kept;
 	drop_covered_files(plan);
-	return check_not_below_link(plan, plan->volumes[VOLUME_WORK], err);
+	TRY(check_not_below_link(plan, plan->volumes[VOLUME_WORK], err));
+	link_var_tmp(setup);
+	return 0;
 }

@@ -70,6 +70,8 @@ static int stage(struct run *run, sbx_error *err)
 	kind->workload = command->unlimited ? WORKLOAD_TOOL : WORKLOAD_COMMAND;
 	kind->input = command->input_is_file ? INPUT_FILE : INPUT_PIPE;
 	kind->mode = command->merge_output ? LAUNCH_MERGED : LAUNCH_PLAIN;
+	if (command->stores)
+		kind->mode = LAUNCH_STORE;
 	kind->is_guest &= !command->undo && !command->unlimited;
 	kind->warm = can_start_warm(run);
 	run->phase = PHASE_STAGED;
@@ -101,6 +103,16 @@ static int start(struct run *run, sbx_error *err)
 	return 1;
 }
 
+/* Its exit code is an errno. Here a link is no fault, unless it is part of a loop. */
+static int check_stored(const struct outcome *outcome, const char *path, sbx_error *err)
+{
+	errno = (int)outcome->exit_code;
+	if (outcome->termination != SBX_TERMINATION_EXITED || errno == 0)
+		return 0;
+	return errno == ELOOP ? fail_errno(err, SBX_EIO, "write '%s'", path)
+	                      : transfer_fail(err, "write", path, "");
+}
+
 static int conclude(struct outcome *outcome, struct run *run, sbx_error *err)
 {
 	struct execution *execution = &run->execution;
@@ -110,6 +122,8 @@ static int conclude(struct outcome *outcome, struct run *run, sbx_error *err)
 	if (run->output.overflowed && execution->cause == SBX_TERMINATION_EXITED)
 		execution->cause = SBX_TERMINATION_OUTPUT_LIMIT;
 	TRY(execution_conclude(outcome, &said, execution, err));
+	if (execution->command.stores)
+		TRY(check_stored(outcome, execution->command.argv.items[0], err));
 	buffer_truncate(&said, run->output.allowed_bytes);
 	if (said.size > 0)
 		job_send(&run->job, execution->command.merge_output ? FRAME_STDOUT : FRAME_STDERR,

@@ -10,7 +10,7 @@
 enum {
 	MAX_SOURCE_BYTES = 16 << 20,
 	MAX_ARGUMENT_BYTES = (128 << 10) - 1, /* the kernel's */
-	MAX_ARGUMENTS_BYTES = 1 << 20,
+	MAX_ARGUMENTS_BYTES = 3 << 19, /* the kernel's usual 2 MiB, less room for variables */
 	MAX_PATH_BYTES = 4096,
 	MAX_NAME_BYTES = 1024,
 };
@@ -68,8 +68,8 @@ static int check_arguments(const char *const *argv, sbx_error *err)
 		total_bytes += strlen(argv[i]) + 1 + sizeof(char *);
 		if (strlen(argv[i]) > MAX_ARGUMENT_BYTES || total_bytes > MAX_ARGUMENTS_BYTES)
 			return fail(err, SBX_ELIMIT,
-			            "a command can have 128 KiB in one argument and 1 MiB in all; "
-			            "pass more as a file or on stdin");
+			            "a command can have 128 KiB in one argument and 1.5 MiB in "
+			            "all; pass more as a file or on stdin");
 	}
 	return 0;
 }
@@ -204,6 +204,7 @@ static int new_transfer(sbx_request **out, enum action action, const char *sandb
 	}
 	draft.sandbox_path = arena_text(&draft.arena, sandbox_path);
 	draft.data = keep(&draft.arena, data.data, data.size);
+	draft.input = draft.data; /* a write that follows links feeds it to a process */
 	return request_publish(out, &draft, err);
 }
 

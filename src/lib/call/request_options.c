@@ -181,7 +181,7 @@ static const struct {
 	{"watch_sleep", ACTIONS_WITH_PAYLOAD, set_watch_sleep},
 	{"merge_output", ACTION_EXEC, set_merge_output},
 	{"truncate", ACTION_EXEC, set_truncate},
-	{"follow_links", ACTION_READ, set_follow_links},
+	{"follow_links", ACTION_READ | ACTION_WRITE, set_follow_links},
 	{"offset", ACTION_READ, set_offset},
 	{"size", ACTION_READ, set_size},
 	{"links", ACTION_COPY_OUT, set_links},

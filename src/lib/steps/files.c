@@ -51,8 +51,11 @@ static int locate_path(const char **out, sbx_call *call, const char *given)
 	            given, volumes[VOLUME_WORK], volumes[VOLUME_HOME]);
 }
 
+/* With follow_links a confined process opens the file, so the path can be any that it sees. */
 static int locate(const char **out, sbx_call *call)
 {
+	if (call->request->follow_links)
+		return files_resolve(out, call, call->request->sandbox_path);
 	return locate_path(out, call, call->request->sandbox_path);
 }
 
@@ -140,12 +143,37 @@ int step_copy_in(sbx_call *call)
 	return begin(call, &putting, FRAME_PUT, (struct transfer){path, TRANSFER_TREE}, NULL);
 }
 
+static int report_stored(sbx_call *call)
+{
+	const sbx_termination termination = call->result->outcome.termination;
+
+	if (termination == SBX_TERMINATION_EXITED)
+		return call_clear_result(call);
+	return fail(&call->error,
+	            termination == SBX_TERMINATION_CANCELLED ? SBX_ECANCELLED : SBX_ELIMIT,
+	            "write '%s': it was stopped before its end (%s)", call->request->sandbox_path,
+	            sbx_termination_name(termination));
+}
+
+static int store(sbx_call *call, const char *path)
+{
+	struct command command;
+
+	TRY(command_of_request(&command, call));
+	command.stores = true;
+	command.cwd = "/";
+	strings_add(&call->arena, &command.argv, path);
+	return command_begin(call, FRAME_RUN, &command, COMMAND_WITH_INPUT, report_stored);
+}
+
 int step_write(sbx_call *call)
 {
 	const char *path;
 
 	TRY(locate(&path, call));
 	TRY(check_file_destination(call, call->request->sandbox_path));
+	if (call->request->follow_links)
+		return store(call, path);
 	sender_begin_memory(&call->exchange.put.sender, call->request->data);
 	return begin(call, &putting, FRAME_PUT, (struct transfer){path, TRANSFER_FILE}, NULL);
 }
