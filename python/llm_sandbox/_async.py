@@ -318,10 +318,14 @@ class AsyncSandboxSession:
         return [AsyncProcess(self, *row) for row in outcome["processes"]]
 
     async def install(
-        self, libraries: Iterable[str] | None, *, timeout: float | None = 600
+        self,
+        libraries: Iterable[str] | None,
+        *,
+        timeout: float | None = 600,
+        lang: str | Language | None = None,
     ) -> None:
         """See `SandboxSession.install`."""
-        request = self._session._install_request(libraries, timeout)
+        request = self._session._install_request(libraries, timeout, lang)
         self._session._conclude(await self._call(request, "install"))
 
     async def set_network(self, network: str | NetworkPolicy) -> None:

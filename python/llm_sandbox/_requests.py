@@ -126,8 +126,12 @@ def commands(steps: Iterable[Step], workdir: Path | None) -> list[Request]:
     return requests
 
 
-def install(libraries: Iterable[str] | None, timeout: float | None) -> Request:
+def install(
+    libraries: Iterable[str] | None, timeout: float | None, lang: str | Language | None
+) -> Request:
     request = _native.request_new_install()
+    if lang is not None:
+        _native.request_set(request, "lang", language(lang))
     _add_libraries(request, () if libraries is None else libraries)
     _native.request_set(request, "timeout", scalar("timeout", timeout))
     return request

@@ -283,9 +283,15 @@ class SandboxSession:
 
         return [Process(self, *row) for row in outcome["processes"]]
 
-    def install(self, libraries: Iterable[str] | None, *, timeout: float | None = 600) -> None:
+    def install(
+        self,
+        libraries: Iterable[str] | None,
+        *,
+        timeout: float | None = 600,
+        lang: str | Language | None = None,
+    ) -> None:
         """Install packages into the sandbox's own environment, or raise `CommandFailedError`."""
-        self._conclude(self._call(self._install_request(libraries, timeout), "install"))
+        self._conclude(self._call(self._install_request(libraries, timeout, lang), "install"))
 
     def set_network(self, network: str | NetworkPolicy) -> None:
         """Change what the open session may reach: "none", "install" or a policy.
@@ -484,8 +490,10 @@ class SandboxSession:
         request = _requests.run(code, libraries, timeout, stdin, lang, args, env)
         return request if libraries is None else self._screened(request)
 
-    def _install_request(self, libraries: Iterable[str] | None, timeout: float | None) -> Request:
-        return self._screened(_requests.install(libraries, timeout))
+    def _install_request(
+        self, libraries: Iterable[str] | None, timeout: float | None, lang: str | Language | None
+    ) -> Request:
+        return self._screened(_requests.install(libraries, timeout, lang))
 
     def _plain_result(self, outcome: Outcome) -> ConsoleOutput:
         return from_outcome(ConsoleOutput, outcome, self._settings.encoding_errors)

@@ -8,48 +8,12 @@ import subprocess
 import sys
 
 import pytest
-from mcp import Client, StdioServerParameters
 
 from llm_sandbox import DefaultImage, SandboxSession, SupportedLanguage
 from llm_sandbox.mcp_server._settings import read_settings
-from support import PACKAGE, descendants, is_running, new_marker, processes_with, wait_until
+from support import PACKAGE, new_marker, processes_with, wait_until
+from support.mcp_client import ARGUMENTS, converse
 from support.rigs import engines, images
-
-ARGUMENTS = ["-m", "llm_sandbox.mcp_server.server"]
-
-
-class Model:
-    def __init__(self, client):
-        self.client = client
-
-    async def blocks(self, tool, **arguments):
-        result = await self.client.call_tool(tool, arguments)
-        assert not result.is_error, result.content
-        return result.content
-
-    async def text(self, tool, **arguments):
-        return (await self.blocks(tool, **arguments))[-1].text
-
-    async def run(self, code, **arguments):
-        return json.loads(await self.text("execute_code", code=code, **arguments))
-
-    async def error(self, tool, **arguments):
-        result = await self.client.call_tool(tool, arguments)
-        assert result.is_error, result.content
-        return result.content[0].text
-
-
-def converse(talk, **variables):
-    async def main():
-        env = {"PYTHONPATH": str(PACKAGE.parent), **variables}
-        server = StdioServerParameters(command=sys.executable, args=ARGUMENTS, env=env)
-        async with Client(server) as client:
-            await talk(Model(client))
-            return descendants() - others
-
-    others = descendants()
-    processes = asyncio.run(main())
-    wait_until(lambda: not any(map(is_running, processes)), "the server has left nothing")
 
 
 def test_what_the_server_offers():
@@ -57,6 +21,9 @@ def test_what_the_server_offers():
         tools = {tool.name: tool for tool in (await model.client.list_tools()).tools}
         arguments = list(tools["execute_code"].input_schema["properties"])
         assert arguments == ["code", "language", "libraries", "timeout", "handle"]
+        assert "view" in tools["get_file"].description
+        assert not {"list_changes", "apply_changes"} & tools.keys()
+        assert "no network" in model.client.instructions
         assert json.loads(await model.text("get_supported_languages")) == list(SupportedLanguage)
         details = json.loads(await model.text("get_language_details", language="Python"))
         assert details["visualization_support"]
@@ -75,6 +42,10 @@ def test_a_handle_in_a_container_has_the_servers_memory_limit(container_backend)
     async def talk(model):
         assert (await model.run("held = bytes(1200 << 20)", handle="a"))["exit_code"] == 0
         assert (await model.run("len(held) >> 20", handle="a"))["stdout"] == "1200\n"
+        assert await model.text("run_command", command="echo a >f", handle="a") == "[exit code 0]"
+        await model.text("edit_file", path="f", old="a", new="b", handle="a")
+        assert (await model.text("view", handle="a")).endswith(" f")
+        assert (await model.text("start_process", command="cat f", wait=60, handle="a"))[0] == "b"
 
     engines.client(container_backend, "tag", images.PYTHON, default_image)
     try:
@@ -141,7 +112,8 @@ def test_a_handle_keeps_files_and_variables():
         assert (shown["displayed"], "value" in shown) == ("<hr>", False)
         other = await model.run("print(n)", handle="1")
         assert (other["exit_code"], other["new_sandbox"]) == (1, True)
-        assert "python" in await model.error("execute_code", code="", language="bash", handle="a")
+        assert (await model.run("cat b", language="bash", handle="a"))["stdout"] == "hi"
+        assert (await model.run("n", handle="a"))["stdout"] == "21\n"
         assert "absent" in await model.error("get_file", handle="a", path="absent")
 
     converse(talk)
@@ -153,6 +125,8 @@ def test_long_output_keeps_its_start_and_end():
         result = await model.run(code, language="bash", handle="a")
         assert result["stdout"] == "1\n2\n3\n[3883 characters left out]\n1000\n"
         assert (len(result["files"]), result["files_left_out"]) == (200, 51)
+        same = await model.run(f"cmp numbers {result['stdout_file']}", handle="a")
+        assert same["exit_code"] == 0
         assert await model.text("get_file", handle="a", path="numbers") == result["stdout"]
 
     converse(talk, SANDBOX_MAX_OUTPUT="10")
@@ -228,6 +202,8 @@ def test_the_model_cannot_pass_the_limits(tmp_path):
         ({"SANDBOX_READ_ONLY": "perhaps"}, "SANDBOX_READ_ONLY"),
         ({"SANDBOX_MAX_HANDLES": "0.5"}, "SANDBOX_MAX_HANDLES"),
         ({"BACKEND": "bubblewrap", "PATH": "/absent"}, "bwrap"),
+        ({"BACKEND": "docker", "SANDBOX_PROJECT_DIR": "/absent"}, "SANDBOX_PROJECT_DIR"),
+        ({"SANDBOX_PROJECT_APPLY": "true"}, "needs SANDBOX_PROJECT_DIR"),
         ({"SANDBOX_CPUS": "-1"}, "SANDBOX_CPUS"),
         ({"SANDBOX_MEMORY": "1g", "SANDBOX_MEM_LIMIT": "2g"}, "SANDBOX_MEM_LIMIT"),
     ],

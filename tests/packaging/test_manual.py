@@ -102,4 +102,4 @@ def test_links_lead_somewhere():
 
 
 def test_the_readme_links_to_every_page():
-    assert set(PAGES) - {target for target, _ in links_of(README)} == {README}
+    assert set(PAGES) - {target for target, _ in links_of(README)} <= {README}

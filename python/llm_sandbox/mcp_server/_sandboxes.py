@@ -11,6 +11,7 @@ from ..exceptions import ContainerError
 from ..interactive import InteractiveSandboxSession
 from ..session import ArtifactSandboxSession
 from ._settings import Settings
+from ._workspace import Workspace
 
 # Calls without a handle that run at once. Others wait, which does not count against their timeout.
 _MAX_SINGLE_CALLS = 8
@@ -19,8 +20,7 @@ PLOTTING_LANGUAGES = (SupportedLanguage.PYTHON, SupportedLanguage.R)
 
 @dataclass
 class _Kept:
-    session: AsyncSandboxSession
-    language: SupportedLanguage
+    workspace: Workspace
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     users: int = 0
     expiry: asyncio.TimerHandle | None = None
@@ -41,7 +41,10 @@ class Sandboxes:
     def require(self, handle: str) -> None:
         """Raise unless a sandbox is kept under the handle."""
         if handle not in self:
-            raise ValueError(f"no sandbox has the handle {handle!r}; it may have expired")
+            raise ValueError(
+                f"no sandbox has the handle {handle!r}; it may have expired. The handles are "
+                f"{sorted(self._kept)}; run_command, execute_code and put_file make a new one"
+            )
 
     @asynccontextmanager
     async def single(self, language: SupportedLanguage) -> AsyncIterator[AsyncSandboxSession]:
@@ -52,13 +55,9 @@ class Sandboxes:
     @asynccontextmanager
     async def kept(
         self, handle: str, language: SupportedLanguage | None
-    ) -> AsyncIterator[AsyncSandboxSession]:
-        """Lend the handle's sandbox, making it if there is none."""
+    ) -> AsyncIterator[Workspace]:
+        """Lend the handle's workspace, making one for `language` if there is none."""
         kept = self._kept.get(handle) or self._add(handle, language or SupportedLanguage.PYTHON)
-        if language not in (None, kept.language):
-            raise ValueError(
-                f"the handle {handle!r} runs {kept.language}; use another for {language}"
-            )
         if kept.expiry:
             kept.expiry.cancel()
         kept.users += 1
@@ -67,8 +66,8 @@ class Sandboxes:
             async with kept.turn:
                 if self._kept.get(handle) is not kept:
                     raise ValueError(f"the sandbox of the handle {handle!r} was closed")
-                await kept.session.open()
-                yield kept.session
+                await kept.workspace.session.open()
+                yield kept.workspace
         except ContainerError:
             broken = True
             raise
@@ -82,7 +81,7 @@ class Sandboxes:
         kept = self._kept.pop(handle)
         if kept.expiry:
             kept.expiry.cancel()
-        task = asyncio.create_task(kept.session.close())
+        task = asyncio.create_task(kept.workspace.close())
         self._closing.add(task)
         task.add_done_callback(self._closing.discard)
 
@@ -94,7 +93,7 @@ class Sandboxes:
 
     def _schedule_end(self, handle: str, broken: bool) -> None:
         kept = self._kept[handle]
-        if broken or (kept.users == 0 and not kept.session.is_open):
+        if broken or (kept.users == 0 and not kept.workspace.session.is_open):
             self.drop(handle)
         elif kept.users == 0:
             loop = asyncio.get_running_loop()
@@ -106,7 +105,7 @@ class Sandboxes:
                 f"at most {self._settings.max_handles} handles are kept; reuse one of "
                 f"{sorted(self._kept)} or end one with close_sandbox"
             )
-        self._kept[handle] = _Kept(self._new_session(language, kept=True), language)
+        self._kept[handle] = _Kept(Workspace(self._new_session(language, kept=True), language))
         return self._kept[handle]
 
     def _new_session(self, language: SupportedLanguage, kept: bool) -> AsyncSandboxSession:

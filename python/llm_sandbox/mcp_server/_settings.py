@@ -1,5 +1,6 @@
 """The server's policy. It comes from the environment alone, so that no tool call can loosen it."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +18,7 @@ _VARIABLE_OF = {
     "total_memory_bytes": "SANDBOX_MEMORY",
     "runtime_configs['mem_limit']": "SANDBOX_MEMORY",
     "runtime_configs": "the SANDBOX_* variables for network, limits and privileges",
+    "project_dir": "SANDBOX_PROJECT_DIR",
     "kube_namespace": "NAMESPACE",
     'backend="native"': "BACKEND=native",
     'network="install"': "the server's SANDBOX_NETWORK_MODE=install",
@@ -33,6 +35,11 @@ class Settings:
     max_output: int
     max_handles: int
     handle_timeout: float
+    may_apply: bool
+
+    @property
+    def has_project(self) -> bool:
+        return "project_dir" in self.keywords
 
 
 class _Variables:
@@ -76,6 +83,11 @@ def read_settings(environment: Mapping[str, str]) -> Settings:
     backend = _backend(variables.text("BACKEND") or "native")
     limits = _runtime_configs(variables)
     keywords: dict[str, Any] = {"backend": backend}
+    if project := variables.text("SANDBOX_PROJECT_DIR"):
+        keywords["project_dir"] = _project(project)
+    may_apply = variables.switch("SANDBOX_PROJECT_APPLY")
+    if may_apply and not project:
+        raise ValueError("SANDBOX_PROJECT_APPLY needs SANDBOX_PROJECT_DIR")
     if policy := _network_policy(variables, limits.get("network_mode")):
         keywords["network"] = policy
         limits.pop("network_mode", None)
@@ -95,6 +107,7 @@ def read_settings(environment: Mapping[str, str]) -> Settings:
         max_output=variables.count("SANDBOX_MAX_OUTPUT", 32_000),
         max_handles=variables.count("SANDBOX_MAX_HANDLES", 8),
         handle_timeout=variables.number("SANDBOX_HANDLE_TIMEOUT") or 1800,
+        may_apply=may_apply,
     )
 
 
@@ -111,6 +124,14 @@ def _backend(name: str) -> SandboxBackend:
     except ValueError:
         known = ", ".join(SandboxBackend)
         raise ValueError(f"BACKEND must be one of {known}, not {name!r}") from None
+
+
+def _project(text: str) -> str:
+    """A container backend opens nothing at the start, so it would find a wrong path late."""
+    path = os.path.abspath(os.path.expanduser(text))
+    if not os.path.isdir(path):
+        raise ValueError(f"SANDBOX_PROJECT_DIR must be a directory, and {path!r} is none")
+    return path
 
 
 def _runtime_configs(variables: _Variables) -> dict[str, Any]:

@@ -6,7 +6,6 @@ import importlib.util
 import os
 import sys
 
-from .. import __version__
 from ..exceptions import SandboxError
 from ..session import SandboxSession
 from ._sandboxes import Sandboxes
@@ -14,25 +13,11 @@ from ._settings import Settings, in_variables, read_settings
 
 
 async def _serve(settings: Settings) -> None:
-    from mcp.server.mcpserver import MCPServer
-
-    from ._tools import Tools
+    from ._offer import server_for  # needs the SDK
 
     sandboxes = Sandboxes(settings)
-    tools = Tools(settings, sandboxes)
-    server = MCPServer("llm-sandbox", version=__version__, log_level="WARNING")
-    for tool in (
-        tools.execute_code,
-        tools.put_file,
-        tools.get_file,
-        tools.close_sandbox,
-        tools.get_supported_languages,
-        tools.get_language_details,
-    ):
-        server.add_tool(tool, structured_output=False)
-    server.resource("sandbox://languages", mime_type="application/json")(tools.languages)
     try:
-        await server.run_stdio_async()
+        await server_for(settings, sandboxes).run_stdio_async()
     finally:
         await sandboxes.close()
 
