@@ -267,6 +267,16 @@ TARGETS = (
         0.8,
     ),
     within(
+        "50 requests with one C++ source / one `run_cases`",
+        "sharing",
+        ("requests_ms", "run_cases_ms"),
+        "≤",
+        2,
+    ),
+    within(
+        "request with verl's wrapper / a plain one", "wrapper", ("wrapped_ms", "plain_ms"), "≤", 1.5
+    ),
+    within(
         "Ray's calls a second / local pool's", "ray", ("ray_per_s", "local_pool_per_s"), "≥", 0.8
     ),
     Target(

@@ -17,6 +17,7 @@ from . import (
     network,
     serving,
     snapshots,
+    trainer,
     variables,
 )
 from .timing import Sample
@@ -203,6 +204,20 @@ PROFILES = {
             "serve",
             "One-line prints through `llm-sandbox serve`, and through a pool of its size",
             serving.server_and_pool,
+            ("native",),
+            5,
+        ),
+        Profile(
+            "sharing",
+            "A new C++ program on 50 inputs: as 50 requests sent together, and by `run_cases`",
+            trainer.one_source,
+            ("native",),
+            3,
+        ),
+        Profile(
+            "wrapper",
+            "Requests, back to back: a function as verl wraps it, and a plain program",
+            trainer.wrapper,
             ("native",),
             5,
         ),

@@ -82,6 +82,7 @@ library_sources = files(
   'snapshot/store.c',
   'steps/artifacts.c',
   'steps/blocking.c',
+  'steps/build_copy.c',
   'steps/cell_report.c',
   'steps/command.c',
   'steps/compile.c',

@@ -81,6 +81,7 @@ def test_too_much_output_is_a_failure_that_says_so(server):
     answer = server.run("print('x' * (9 << 20))")
     assert answer["status"] == "Failed"
     assert "output limit of 8 MiB; only the server's operator" in answer["message"]
+    assert answer["message"].endswith("with --max-output-bytes.")
 
 
 def test_no_message_names_an_option_that_a_client_lacks():

@@ -48,6 +48,9 @@ static void add_hint(struct buffer *out, const sbx_error *hint, bool own_memory_
 	if (own_memory_limit &&
 	    (strcmp(option, "total_memory_bytes") == 0 || strcmp(option, "data_limit_bytes") == 0))
 		buffer_add_text(out, "; memory_limit_MB raises it, up to the server's own.");
+	else if (strcmp(option, "max_output_bytes") == 0)
+		buffer_add_text(out, "; only the server's operator can change that, with "
+		                     "--max-output-bytes.");
 	else
 		buffer_add_text(out, "; only the server's operator can change that.");
 }

@@ -19,6 +19,7 @@ enum {
 
 static void attempt_free(struct attempt *attempt)
 {
+	sharing_leave(&attempt->sharer, &attempt->server->sharing);
 	sbx_result_free(attempt->result);
 	json_decref(attempt->fields);
 	buffer_free(&attempt->message);
@@ -107,10 +108,11 @@ int attempt_set(struct attempt *attempt, const char *field, json_t *value, sbx_e
 static int carry_out(struct attempt *attempt, const struct task *task, sbx_error *err)
 {
 	const struct submission *submission = attempt->submission;
+	struct pool_key key = {submission->language, submission->memory_bytes,
+	                       submission->is_wrapped};
 	AUTO_LEASE lease = {0};
 
-	TRY(lease_begin(&lease, &attempt->server->pools, submission->language,
-	                submission->memory_bytes, submission->overrides, err));
+	TRY(lease_begin(&lease, &attempt->server->pools, key, submission->overrides, err));
 	for (size_t i = 0; i < submission->upload_count; i++)
 		TRY(write_file(attempt, lease.session, &submission->uploads[i], err));
 	return task->carry_out(attempt, lease.session, err);
@@ -198,8 +200,14 @@ static uint64_t last_start_ns(const struct submission *submission, struct client
 static int take_turn(struct attempt *attempt, struct server *server, sbx_error *err)
 {
 	uint64_t start_ns = clock_now_ns();
-	enum turn turn = queue_enter(&server->queue, attempt->client_left, attempt->last_start_ns);
 
+	attempt->ticket = (struct ticket){
+		.stop = attempt->client_left,
+		.deadline_ns = attempt->last_start_ns,
+		.gate = sharing_gate(&attempt->sharer),
+		.spared_ns = (uint64_t)(attempt->submission->compile_seconds * 1e9),
+	};
+	enum turn turn = queue_enter(&server->queue, &attempt->ticket);
 	if (turn == TURN_QUEUE_FULL)
 		return fail(err, SBX_EEXHAUSTED,
 		            "all workers are busy and the queue is full: retry");
@@ -225,9 +233,12 @@ static int serve_submission(struct buffer *answer, const struct task *task,
 		.fields = json_loads(task->empty_fields, 0, NULL),
 	};
 
+	if (submission->compiled_code)
+		TRY(sharing_join(&attempt.sharer, &server->sharing, submission, err));
 	TRY(take_turn(&attempt, server, err));
 	uint64_t start_ns = clock_now_ns();
 	int code = use_turn(answer, &attempt, task, err);
+	queue_release_gate(&server->queue, &attempt.ticket, GATE_FREE);
 	queue_leave(&server->queue, answer->size);
 	histogram_add(&server->metrics.run_time, clock_now_ns() - start_ns);
 	return code;

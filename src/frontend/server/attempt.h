@@ -15,6 +15,8 @@ struct attempt {
 	const struct submission *submission;
 	struct awaited client_left;
 	uint64_t last_start_ns; /* a later run could outlast the client; 0 if none could */
+	struct ticket ticket;
+	struct sharer sharer;
 	sbx_result *result;
 	json_t *fields; /* that the answer has besides status, message and executor_pod_name */
 	size_t fetched_bytes;

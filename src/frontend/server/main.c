@@ -251,6 +251,7 @@ static int serve(struct service *service, sbx_error *err)
 	/* Left to adapt, this rises to 32 MiB, and the threads' heaps keep what answers freed. */
 	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
 	connections_init(&server->connections, make_room(queue));
+	server->sharing = (struct sharing){.lock = PTHREAD_MUTEX_INITIALIZER};
 	server->idle_fd = eventfd(0, EFD_CLOEXEC);
 	if (server->idle_fd < 0)
 		return fail_errno(err, SBX_EIO, "create an event descriptor");

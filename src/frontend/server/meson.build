@@ -13,7 +13,9 @@ server_sources = front_end_sources + files(
   'queue.c',
   'run_code.c',
   'run_jupyter.c',
+  'sharing.c',
   'sleep_watch.c',
   'submission.c',
+  'wrapper.c',
 )
 server_deps = [dependency('libmicrohttpd', version: '>=0.9.71')]

@@ -5,6 +5,7 @@
 #include "frontend/common/handles.h"
 #include "frontend/common/json.h"
 #include "frontend/server/submission.h"
+#include "frontend/server/wrapper.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -19,8 +20,7 @@ enum {
 
 struct pool_entry {
 	TAILQ_ENTRY(pool_entry) link;
-	const char *language;
-	uint64_t memory_bytes;
+	struct pool_key key;
 	size_t users;
 	pthread_mutex_t creation_lock; /* making a pool may install or compile, which takes long */
 	sbx_pool *pool;
@@ -56,15 +56,17 @@ static int create_pool(struct pool_entry *entry, const struct pools *pools, sbx_
 	char size[24], limit[24];
 
 	snprintf(size, sizeof(size), "%zu", pools->pool_size);
-	snprintf(limit, sizeof(limit), "%" PRIu64, entry->memory_bytes);
-	TRY(arguments_config(&config, pools->args, NULL, entry->language,
-	                     entry->language == pools->main_language, err));
-	TRY(add_libraries(config, pools->args, entry->language, err));
+	snprintf(limit, sizeof(limit), "%" PRIu64, entry->key.memory_bytes);
+	TRY(arguments_config(&config, pools->args, NULL, entry->key.language,
+	                     entry->key.language == pools->main_language, err));
+	TRY(add_libraries(config, pools->args, entry->key.language, err));
+	if (entry->key.for_wrapper)
+		TRY(wrapper_preload(config, err));
 	TRY(sbx_config_set(config, "max_pool_size", size, err));
 	TRY(sbx_config_set(config, "conventions", "sandboxfusion", err));
-	if (entry->memory_bytes && pools->memory_mode == MEMORY_OF_TREE)
+	if (entry->key.memory_bytes && pools->memory_mode == MEMORY_OF_TREE)
 		TRY(arguments_add_cgroup(config, pools->args, limit, err));
-	else if (entry->memory_bytes)
+	else if (entry->key.memory_bytes)
 		TRY(sbx_config_set(config, "data_limit_bytes", limit, err));
 	return sbx_pool_new(&entry->pool, config, err);
 }
@@ -82,23 +84,23 @@ static void entry_unlink(struct pools *pools, struct pool_entry *entry)
 	pools->count--;
 }
 
-static struct pool_entry *entry_acquire(struct pools *pools, const char *language,
-                                        uint64_t memory_bytes)
+static struct pool_entry *entry_acquire(struct pools *pools, struct pool_key key)
 {
 	struct pool_entry *entry;
 
 	pthread_mutex_lock(&pools->lock);
 	TAILQ_FOREACH(entry, &pools->entries, link)
 	{
-		if (entry->language == language && entry->memory_bytes == memory_bytes)
+		if (entry->key.language == key.language &&
+		    entry->key.memory_bytes == key.memory_bytes &&
+		    entry->key.for_wrapper == key.for_wrapper)
 			break;
 	}
 	if (entry)
 		entry_unlink(pools, entry);
 	else if ((entry = malloc(sizeof(*entry))))
-		*entry = (struct pool_entry){.language = language,
-		                             .memory_bytes = memory_bytes,
-		                             .creation_lock = PTHREAD_MUTEX_INITIALIZER};
+		*entry =
+			(struct pool_entry){.key = key, .creation_lock = PTHREAD_MUTEX_INITIALIZER};
 	if (entry) {
 		TAILQ_INSERT_HEAD(&pools->entries, entry, link);
 		pools->count++;
@@ -125,12 +127,13 @@ static void entry_release(struct pools *pools, struct pool_entry *entry)
 	entry_free(unused);
 }
 
-int lease_begin(struct lease *lease, struct pools *pools, const char *language,
-                uint64_t memory_bytes, const sbx_config *overrides, sbx_error *err)
+int lease_begin(struct lease *lease, struct pools *pools, struct pool_key key,
+                const sbx_config *overrides, sbx_error *err)
 {
-	if (pools->ceiling_bytes && memory_bytes >= pools->ceiling_bytes)
-		memory_bytes = 0; /* a client can tighten the operator's limit, never lift it */
-	struct pool_entry *entry = entry_acquire(pools, language, memory_bytes);
+	if (pools->ceiling_bytes && key.memory_bytes >= pools->ceiling_bytes)
+		key.memory_bytes = 0; /* a client can tighten the operator's limit, never lift it */
+	key.for_wrapper &= pools->starts_warm && key.language == pools->main_language;
+	struct pool_entry *entry = entry_acquire(pools, key);
 	if (!entry)
 		return fail_memory(err);
 	*lease = (struct lease){.pools = pools, .entry = entry};
@@ -163,7 +166,8 @@ static int try_lease(struct pools *pools, uint64_t memory_bytes, sbx_error *err)
 {
 	AUTO_LEASE lease = {0};
 
-	return lease_begin(&lease, pools, pools->main_language, memory_bytes, NULL, err);
+	return lease_begin(&lease, pools, (struct pool_key){pools->main_language, memory_bytes},
+	                   NULL, err);
 }
 
 /* `flag` is the operator's own limit of this kind. The pool that proves the mode is kept. */
@@ -201,12 +205,13 @@ static int prove_main_language(struct pools *pools, sbx_error *err)
 	AUTO_LEASE lease = {0};
 	json_auto_t *info = NULL;
 
-	TRY(lease_begin(&lease, pools, pools->main_language, 0, NULL, err));
+	TRY(lease_begin(&lease, pools, (struct pool_key){pools->main_language}, NULL, err));
 	TRY(json_of_session(&info, lease.session, err));
 	pools->main_language = language_named(json_string_value(json_object_get(info, "lang")));
+	pools->starts_warm = json_is_true(json_object_get(info, "warm"));
 	/* Until now, what --libraries-for gives it could not be told. */
 	if (!arguments_value(pools->args, "libraries-for", NULL))
-		lease.entry->language = pools->main_language;
+		lease.entry->key.language = pools->main_language;
 	return 0;
 }
 

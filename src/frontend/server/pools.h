@@ -12,9 +12,16 @@ enum memory_mode {
 	MEMORY_OF_PROCESS
 };
 
+struct pool_key {
+	const char *language;  /* one of sbx_language_name()'s own strings */
+	uint64_t memory_bytes; /* 0 is no limit */
+	bool for_wrapper;      /* see wrapper.h */
+};
+
 struct pools {
 	const struct arguments *args;
 	const char *main_language;
+	bool starts_warm; /* the main language does */
 	size_t pool_size;
 	enum memory_mode memory_mode;
 	uint64_t ceiling_bytes; /* the operator's own limit of that kind, or 0 */
@@ -37,8 +44,7 @@ struct lease {
 int pools_open(struct pools *pools, const struct arguments *args, size_t pool_size, sbx_error *err);
 /* No lease may be out. Also for zeroed pools, and after a failed open. */
 void pools_close(struct pools *pools);
-/* `language` is one of sbx_language_name()'s own strings. A limit of 0 is none. */
-int lease_begin(struct lease *lease, struct pools *pools, const char *language,
-                uint64_t memory_bytes, const sbx_config *overrides, sbx_error *err);
+int lease_begin(struct lease *lease, struct pools *pools, struct pool_key key,
+                const sbx_config *overrides, sbx_error *err);
 /* Also for a zeroed lease, and after a failed beginning. */
 void lease_end(struct lease *lease);

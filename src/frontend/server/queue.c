@@ -13,6 +13,7 @@ enum {
 
 struct waiter {
 	TAILQ_ENTRY(waiter) link;
+	struct ticket *ticket;
 	int wake_fd;
 	uint64_t backlog_ns; /* from when on its wait is a long one */
 	enum turn answer;    /* TURN_ABANDONED for as long as it is in line */
@@ -42,61 +43,105 @@ static void leave_line(struct queue *queue, struct waiter *waiter)
 	queue->load.waiting--;
 }
 
-static void answer_first(struct queue *queue, enum turn answer)
+static void answer_waiter(struct queue *queue, struct waiter *waiter, enum turn answer)
 {
-	struct waiter *first = TAILQ_FIRST(&queue->waiters);
+	leave_line(queue, waiter);
+	waiter->answer = answer;
+	eventfd_write(waiter->wake_fd, 1);
+}
 
-	leave_line(queue, first);
-	first->answer = answer;
-	eventfd_write(first->wake_fd, 1);
+static bool is_held_back(const struct ticket *ticket)
+{
+	return ticket->gate && *ticket->gate == GATE_HELD;
+}
+
+/* The first who waits for nothing but room, or NULL. */
+static struct waiter *next_in_line(const struct queue *queue)
+{
+	struct waiter *waiter = TAILQ_FIRST(&queue->waiters);
+
+	while (waiter && is_held_back(waiter->ticket))
+		waiter = TAILQ_NEXT(waiter, link);
+	return waiter;
+}
+
+static void give_turn(struct queue *queue, struct ticket *ticket)
+{
+	queue->load.running++;
+	ticket->holds_gate = ticket->gate && *ticket->gate == GATE_FREE;
+	if (ticket->holds_gate)
+		*ticket->gate = GATE_HELD;
+}
+
+static uint64_t deadline_of(const struct ticket *ticket)
+{
+	bool is_spared = ticket->deadline_ns && ticket->gate && *ticket->gate != GATE_FREE;
+
+	return ticket->deadline_ns + (is_spared ? ticket->spared_ns : 0);
 }
 
 /* Room passes straight on to those who wait, so that no newcomer can take it. */
 static void admit_and_unlock(struct queue *queue)
 {
-	while (queue->load.waiting && has_room(queue)) {
-		queue->load.running++;
-		answer_first(queue, TURN_GIVEN);
+	for (struct waiter *next; has_room(queue) && (next = next_in_line(queue));) {
+		give_turn(queue, next->ticket);
+		answer_waiter(queue, next, TURN_GIVEN);
 	}
 	pthread_mutex_unlock(&queue->lock);
 }
 
 /* With the lock held, which it gives up while it sleeps. */
-static enum turn wait_in_line(struct queue *queue, struct awaited stop, uint64_t deadline_ns)
+static enum turn wait_in_line(struct queue *queue, struct ticket *ticket)
 {
 	AUTO_CLOSE int wake_fd = eventfd(0, EFD_CLOEXEC);
-	struct waiter self = {.wake_fd = wake_fd,
+	struct waiter self = {.ticket = ticket,
+	                      .wake_fd = wake_fd,
 	                      .backlog_ns = clock_after_ms(BACKLOG_MS),
 	                      .answer = TURN_ABANDONED};
-	struct awaited fds[] = {{wake_fd, WAIT_READ}, stop};
+	struct awaited fds[] = {{wake_fd, WAIT_READ}, ticket->stop};
 
 	if (wake_fd < 0)
 		return TURN_QUEUE_FULL;
 	TAILQ_INSERT_TAIL(&queue->waiters, &self, link);
 	queue->load.waiting++;
-	pthread_mutex_unlock(&queue->lock);
-	while (wait_any(fds, ARRAY_SIZE(fds), deadline_ns) == 0 && clock_ms_until(deadline_ns) != 0)
-		continue;
-	pthread_mutex_lock(&queue->lock);
+	for (int ready = 0; ready == 0 && clock_ms_until(deadline_of(ticket)) != 0;) {
+		uint64_t deadline_ns = deadline_of(ticket);
+
+		pthread_mutex_unlock(&queue->lock);
+		ready = wait_any(fds, ARRAY_SIZE(fds), deadline_ns);
+		pthread_mutex_lock(&queue->lock);
+	}
 	if (self.answer != TURN_ABANDONED)
 		return self.answer;
 	leave_line(queue, &self);
 	return fds[1].ready ? TURN_ABANDONED : TURN_TOO_LATE;
 }
 
-enum turn queue_enter(struct queue *queue, struct awaited stop, uint64_t deadline_ns)
+/* One who may not wait passes even a gate that is held. */
+enum turn queue_enter(struct queue *queue, struct ticket *ticket)
 {
 	enum turn turn = TURN_GIVEN;
 
 	pthread_mutex_lock(&queue->lock);
-	if (has_room(queue))
-		queue->load.running++;
-	else if (queue->load.waiting < queue->max_waiting)
-		turn = wait_in_line(queue, stop, deadline_ns);
+	bool may_wait = queue->load.waiting < queue->max_waiting;
+	if (has_room(queue) && !(may_wait && is_held_back(ticket)))
+		give_turn(queue, ticket);
+	else if (may_wait)
+		turn = wait_in_line(queue, ticket);
 	else
 		turn = TURN_QUEUE_FULL;
 	pthread_mutex_unlock(&queue->lock);
 	return turn;
+}
+
+void queue_release_gate(struct queue *queue, struct ticket *ticket, enum gate state)
+{
+	if (!ticket->holds_gate)
+		return;
+	pthread_mutex_lock(&queue->lock);
+	ticket->holds_gate = false;
+	*ticket->gate = state;
+	admit_and_unlock(queue);
 }
 
 void queue_mark_asleep(struct queue *queue, bool asleep)
@@ -129,7 +174,7 @@ void queue_dismiss(struct queue *queue)
 	pthread_mutex_lock(&queue->lock);
 	queue->max_waiting = 0;
 	while (queue->load.waiting)
-		answer_first(queue, TURN_DISMISSED);
+		answer_waiter(queue, TAILQ_FIRST(&queue->waiters), TURN_DISMISSED);
 	pthread_mutex_unlock(&queue->lock);
 }
 
@@ -144,7 +189,7 @@ struct load queue_load(struct queue *queue)
 bool queue_has_backlog(struct queue *queue)
 {
 	pthread_mutex_lock(&queue->lock);
-	const struct waiter *first = TAILQ_FIRST(&queue->waiters);
+	const struct waiter *first = next_in_line(queue);
 	bool is_full = !has_room(queue) && queue->load.waiting >= queue->max_waiting;
 	bool is_slow = first && clock_now_ns() >= first->backlog_ns;
 	pthread_mutex_unlock(&queue->lock);

@@ -30,9 +30,26 @@ enum turn {
 	TURN_ABANDONED
 };
 
+/* Of the requests that have one gate, the first goes ahead, and the others wait until it opens. */
+enum gate {
+	GATE_FREE,
+	GATE_HELD,
+	GATE_OPEN
+};
+
+struct ticket {
+	struct awaited stop;
+	uint64_t deadline_ns; /* or 0 */
+	enum gate *gate;      /* or NULL */
+	uint64_t spared_ns;   /* how much later it may start, once another has gone ahead */
+	bool holds_gate;      /* it is the one that goes ahead */
+};
+
 void queue_init(struct queue *queue, size_t workers, size_t max_asleep, size_t max_waiting);
 /* Waits for a turn, `stop` to be ready, or the deadline. A given turn ends with queue_leave(). */
-enum turn queue_enter(struct queue *queue, struct awaited stop, uint64_t deadline_ns);
+enum turn queue_enter(struct queue *queue, struct ticket *ticket);
+/* If the ticket holds its gate: opens that, or frees it for the next to go ahead. */
+void queue_release_gate(struct queue *queue, struct ticket *ticket, enum gate state);
 /* A run gives up its worker, or takes one back even if none is free. It must leave awake. */
 void queue_mark_asleep(struct queue *queue, bool asleep);
 /* The answer holds up later turns, if there are too many bytes, until queue_forget_answer(). */

@@ -5,6 +5,7 @@
 #include "frontend/server/metrics.h"
 #include "frontend/server/pools.h"
 #include "frontend/server/queue.h"
+#include "frontend/server/sharing.h"
 
 struct server {
 	/* Fixed at start-up. */
@@ -18,6 +19,7 @@ struct server {
 
 	struct connections connections;
 	struct queue queue;
+	struct sharing sharing;
 	struct pools pools;
 	struct metrics metrics;
 	atomic_size_t open_requests;

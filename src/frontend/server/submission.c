@@ -275,6 +275,7 @@ void submission_free(struct submission *submission)
 	arena_free(&submission->arena);
 	sbx_request_free(submission->run);
 	sbx_config_free(submission->overrides);
+	json_decref(submission->compiled_code);
 	json_decref(submission->cells);
 	json_decref(submission->document);
 }

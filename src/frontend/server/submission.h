@@ -17,6 +17,9 @@ struct submission {
 	uint64_t memory_bytes;   /* 0: no limit */
 	double max_seconds;      /* the sum of the deadlines that apply to its language */
 	double timeouts_seconds; /* the sum of both, as a client reckons; 0 if none does */
+	double compile_seconds;
+	json_t *compiled_code; /* if other requests may share its compilation */
+	bool is_wrapped;       /* as by verl: see wrapper.h */
 	sbx_request *run;
 	sbx_config *overrides; /* for its lease, or NULL */
 	json_t *cells;         /* of a notebook, in place of `run` */

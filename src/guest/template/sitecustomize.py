@@ -32,8 +32,11 @@ def pause(path: str) -> "Any":
         names = {name.partition(".")[0] for name in sys.modules} - sys.stdlib_module_names
         names |= {"sitecustomize", "usercustomize"}
         if modules:
+            had_gc = "gc" in sys.modules
             generators = load(here + "/_sandbox_generators.py")["Generators"](template)
             preloader = load(here + "/_sandbox_preload.py")["Preloader"](template, generators)
+            if not had_gc:
+                del sys.modules["gc"]
             names |= preloader.load(modules)
         # Every installer changes one of the directories that the host's modules are found in.
         names.update(p for p in sys.path if p.startswith("/") and not p.startswith(ENVIRONMENT))

@@ -49,6 +49,12 @@ struct sbx_call {
 		uint64_t inputs_hash, epoch;
 	} compiling;
 	struct {
+		const char *top;      /* of the volume that was surveyed last */
+		struct entry *before; /* all that the compiler found, with absolute paths */
+		size_t surveyed, before_count, unchanged, trees_done, replayed_bytes;
+		step_fn then;
+	} copying; /* a build */
+	struct {
 		const char *name; /* of the image that the call has had written */
 		step_fn then;
 	} memory;

@@ -71,7 +71,8 @@ struct timeout {
 enum building {
 	BUILD_AND_RUN,
 	BUILD_ONLY,
-	BUILD_DONE /* the sandbox's last build of this source holds, or it needs none */
+	BUILD_AND_COPY, /* into the result, and run nothing */
+	BUILD_DONE      /* the sandbox's last build of this source holds, or it needs none */
 };
 
 struct sbx_request {
@@ -89,6 +90,7 @@ struct sbx_request {
 	struct buffer input_copy; /* not in the arena: a request may be given input after input */
 	int input_fd;             /* or -1 */
 	struct timeout timeout, compile_timeout;
+	const sbx_result *build; /* borrowed: a copy that stands in for compiling; or NULL */
 	/* These four are for grading. Whoever steps the call adds to an input that grows. */
 	struct exam exam;
 	enum building building;

@@ -105,6 +105,8 @@ static int start_compiler(sbx_call *call)
 {
 	struct command *command = &call->program.compile;
 
+	if (build_copy_fits(call))
+		return build_copy_use(call, keep_result);
 	command->timeout_ns = timeout_ns(call);
 	command->output_bytes = COMPILE_OUTPUT_BYTES;
 	command->writable = VOLUMES_OF_COMPILER;

@@ -115,7 +115,7 @@ static int feed_tree(sbx_call *call)
 	return more;
 }
 
-static int take_receipt(sbx_call *call, const struct frame *frame)
+int files_take_receipt(sbx_call *call, const struct frame *frame)
 {
 	return frame->type == FRAME_DONE && call->exchange.put.sent ? 1 : exchange_unexpected(call);
 }
@@ -126,7 +126,7 @@ static void end_put(sbx_call *call)
 }
 
 static const struct exchange_kind putting = {
-	.take = take_receipt, .feed = feed_tree, .end = end_put};
+	.take = files_take_receipt, .feed = feed_tree, .end = end_put};
 
 int step_copy_in(sbx_call *call)
 {

@@ -37,6 +37,7 @@ static int watch_program(sbx_call *call)
 static bool is_cell(const sbx_call *call)
 {
 	return call->scheduler->config->interactive && request_is(call->request, ACTION_RUN) &&
+	       call->request->building == BUILD_AND_RUN &&
 	       language_of_call(call) == call->sandbox->config->language;
 }
 
@@ -94,6 +95,8 @@ static int prepare_program(sbx_call *call)
 	run->warm &= request->argv.count == 0 && request->env.count == 0;
 	if (request->building == BUILD_DONE)
 		call->program.compile.argv.count = 0;
+	if (request->building == BUILD_AND_COPY)
+		return build_copy_make(call);
 	if (request->building == BUILD_ONLY)
 		return compile_once(call, step_nothing);
 	return compile_once(call, submission.is_case ? run_case : watch_program);

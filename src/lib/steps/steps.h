@@ -31,6 +31,14 @@ int files_resolve(const char **out, sbx_call *call, const char *given);
 int files_survey(sbx_call *call, const char *path, step_fn then);
 int files_read(sbx_call *call, const char *path, step_fn then); /* into call->result->data */
 int files_remove(sbx_call *call, const char *path, step_fn then);
+int files_take_receipt(sbx_call *call, const struct frame *frame); /* the `take` of a PUT */
+
+/* build_copy.c: compiles, and ends the call with a copy of the build in its result. */
+int build_copy_make(sbx_call *call);
+/* Whether the request has such a copy, which can be used here. */
+bool build_copy_fits(sbx_call *call);
+/* Goes on with the files and the call->result that the compiler would have left. */
+int build_copy_use(sbx_call *call, step_fn then);
 
 /* runtime.c. A call's language is the request's, or else the session's. */
 const struct language *language_of_call(const sbx_call *call);
