@@ -190,6 +190,10 @@ def test_editing():
             assert words in await a.fails.edit_file(path="f", old=old, new=new)
             assert await a.get("f") == before
 
+        for size, new in [(10_001, "y"), (10_000, "y" * 4000)]:
+            await a.put("f", b"x" * size)
+            assert "sed" in await a.fails.edit_file(path="f", old="x", new=new, replace_all=True)
+
         await a.output("seq 20 >f; chmod 751 f; ln -s f link")
         await asyncio.gather(*(a.edit_file(path="f", old=f"1{n}", new="x") for n in range(10)))
         answer = await a.edit_file(path="f", old="x", new="y", replace_all=True)

@@ -18,7 +18,6 @@ Encoding = Literal["text", "base64"]
 Count = Annotated[int, Field(ge=1)]
 
 _CHUNK = 8 << 20  # what the session reads at once
-_MAX_FILE = 32 << 20
 _LINES_AROUND_AN_EDIT = 3
 _MAX_LINES_OF_AN_EDIT = 30
 # What models' APIs take. A larger image would fail the client's whole request.
@@ -45,7 +44,7 @@ def _image_of(data: bytes) -> ImageContent | None:
 
 async def _read(session: AsyncSandboxSession, path: str) -> bytes:
     data = b""
-    while len(data) <= _MAX_FILE:
+    while len(data) <= _text.MAX_FILE:
         try:
             chunk = await session.read_file(path, offset=len(data), size=_CHUNK, follow_links=True)
         except FileNotFoundError as error:
@@ -53,15 +52,19 @@ async def _read(session: AsyncSandboxSession, path: str) -> bytes:
         except SecurityError as error:
             raise ToolError(f"{error}; use run_command for it") from None
         data += chunk
-        if len(chunk) < _CHUNK and len(data) <= _MAX_FILE:
+        if len(chunk) < _CHUNK and len(data) <= _text.MAX_FILE:
             return data
-    raise ToolError(f"the file has over {_MAX_FILE >> 20} MiB; use run_command with grep or sed")
+    raise ToolError(
+        f"the file has over {_text.MAX_FILE >> 20} MiB; use run_command with grep or sed"
+    )
 
 
 async def _listing(session: AsyncSandboxSession, path: str) -> str:
     result = await session.execute_command(["ls", "-lAp"], path, truncate=True)
     if not result.success() and not result.stdout:
         raise ToolError(result.stderr)
+    if result.dropped_bytes:
+        raise ToolError("the directory is too large to list; use run_command with ls and grep")
     return result.stdout.partition("\n")[2]  # the first line is a count of blocks
 
 

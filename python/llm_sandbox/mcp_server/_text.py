@@ -3,12 +3,15 @@
 import codecs
 import re
 from dataclasses import dataclass
+from itertools import islice
 
 from mcp.server.mcpserver.exceptions import ToolError
 
 from ._answers import with_notes
 
+MAX_FILE = 32 << 20
 _MAX_LINE = 2000
+_MAX_PLACES = 10_000
 _MAX_PLACES_NAMED = 10
 _ENCODING_OF_BOM = {
     codecs.BOM_UTF8: ("utf-8", "surrogateescape"),
@@ -95,7 +98,14 @@ def replace(text: str, old: str, new: str, everywhere: bool) -> tuple[str, int, 
             f"old occurs more than once, at lines {', '.join(map(str, places))}{more}; add the "
             "text around the one that you mean, or set replace_all"
         )
-    changed, count = pattern.subn(
+    # The server's own memory and time are spent here, and no limit of the sandbox's guards them.
+    count = sum(1 for _ in islice(pattern.finditer(text), _MAX_PLACES + 1))
+    if count > _MAX_PLACES or len(text) + count * (len(new) - len(old)) > MAX_FILE:
+        raise ToolError(
+            f"an edit can change {_MAX_PLACES} places, and make a file of {MAX_FILE >> 20} MiB; "
+            "use run_command with sed"
+        )
+    changed = pattern.sub(
         lambda found: new.replace("\n", _line_end(text, found.start())) if "\n" in new else new,
         text,
     )
