@@ -39,6 +39,7 @@ subdir('src/base')
 subdir('src/os')
 subdir('src/protocol')
 subdir('src/layer')
+subdir('src/cache')
 shared_sources = base_sources + protocol_sources
 programs = []
 
@@ -96,6 +97,7 @@ sbx_static = static_library(
   base_json_sources,
   os_sources,
   layer_sources,
+  cache_sources,
   library_sources,
   c_args: [
     '-DSBX_VERSION="@0@"'.format(meson.project_version()),
@@ -145,6 +147,13 @@ if system == 'linux'
     'llm-sandbox-images',
     images_sources,
     dependencies: [sbx_static_dep, images_deps],
+    install: true,
+    install_dir: helper_dir,
+  )
+  programs += executable(
+    'llm-sandbox-precompiler',
+    precompiler_sources,
+    dependencies: sbx_static_dep,
     install: true,
     install_dir: helper_dir,
   )

@@ -3,7 +3,9 @@
 import ast
 import contextlib
 import importlib.util
+import os
 import re
+import shutil
 
 import pytest
 
@@ -12,6 +14,8 @@ from llm_sandbox import InteractiveSandboxSession, SandboxSession
 pytest.register_assert_rewrite("support")
 
 import support  # noqa: E402 - after the line above, so that its asserts explain themselves
+from support import compilers  # noqa: E402
+from support.rigs.cache import CACHE  # noqa: E402
 
 BACKEND_FIXTURES = {
     "backend": support.LOCAL_BACKENDS + support.CONTAINER_BACKENDS,
@@ -57,6 +61,8 @@ class Headings:
 
 
 def pytest_configure(config):
+    # What the tests have made is kept for their next run, and apart from the user's own.
+    os.environ["XDG_CACHE_HOME"] = str(CACHE / "xdg")
     for marker in MARKERS:
         config.addinivalue_line("markers", marker)
     if not hasattr(config, "workerinput"):
@@ -83,6 +89,16 @@ def pytest_generate_tests(metafunc):
             metafunc.parametrize(fixture, [name for name in names if name in wanted], indirect=True)
 
 
+def compiles_go(item):
+    """Without a cache, a session's first Go program builds much of the standard library."""
+    return re.search(r"[_\[-]go[]_-]", item.name) and item.path.parent.name != "portable"
+
+
+def pytest_runtest_setup(item):
+    if compiles_go(item) and shutil.which("go") and not item.get_closest_marker("container"):
+        compilers.filled("go")
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     chosen, kept, dropped = set(config.getoption("backends").split(",")), [], []
@@ -94,8 +110,7 @@ def pytest_collection_modifyitems(config, items):
         for engine in backends.intersection(support.CONTAINER_BACKENDS):
             item.add_marker("container")
             item.add_marker(pytest.mark.xdist_group(engine))
-        # A session's first Go program builds much of the standard library.
-        if re.search(r"[_\[-]go[]_-]", item.name) and item.path.parent.name != "portable":
+        if compiles_go(item):
             item.add_marker("slow")
     config.hook.pytest_deselected(items=dropped)
     items[:] = kept

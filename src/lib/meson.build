@@ -18,6 +18,7 @@ library_sources = files(
   'call/sandbox.c',
   'call/scheduler.c',
   'call/threaded.c',
+  'call/warm_compiler.c',
   'call/worker.c',
   'config/config.c',
   'config/network.c',
@@ -34,9 +35,12 @@ library_sources = files(
   'helper.c',
   'language/c_family.c',
   'language/commands.c',
+  'language/cpp_shortcut.c',
+  'language/cpp_source.c',
   'language/definition.c',
   'language/go.c',
   'language/java.c',
+  'language/java_shortcut.c',
   'language/java_source.c',
   'language/javascript.c',
   'language/python.c',
@@ -101,6 +105,7 @@ library_sources = files(
   'steps/run.c',
   'steps/runtime.c',
   'steps/shell.c',
+  'steps/shortcut.c',
   'steps/snapshot.c',
   'steps/table.c',
   'steps/tools.c',
@@ -110,6 +115,7 @@ library_sources = files(
 
 library_sources += custom_target(
   input: files(
+    '../guest/WarmCompiler.java',
     '../guest/grading_compile.py',
     '../guest/grading_link.py',
     '../guest/grading_solution.py',

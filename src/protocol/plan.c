@@ -64,6 +64,7 @@ static void codec_wishes(struct codec *codec, struct wishes *wishes)
 	codec_toolchain_wish(codec, &wishes->toolchain);
 	codec_text(codec, &wishes->python_executable);
 	codec_text(codec, &wishes->shared_env_source);
+	codec_text(codec, &wishes->cache_source);
 	codec_strings(codec, &wishes->read_only_paths);
 	codec_strings(codec, &wishes->read_only_mounts);
 	codec_strings(codec, &wishes->writable_mounts);

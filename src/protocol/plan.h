@@ -27,6 +27,8 @@ enum volume {
 #define VOLUMES_OF_COMPILER (VOLUMES_OF_RUN | VOLUME_BIT(VOLUME_BUILD))
 #define VOLUMES_OF_SNAPSHOT VOLUMES_OF_RUN
 
+/* Where a local sandbox sees the compilers' cache. */
+#define CACHE_DIR "/.sandbox/cache"
 /* In VOLUME_ENV: where captured figures wait for the end of their call. */
 #define PLOT_DIR_NAME "plots"
 /* In VOLUME_ENV: what payloads call host tools with. */
@@ -91,6 +93,7 @@ struct wishes {
 	struct toolchain_wish toolchain;
 	const char *python_executable;
 	const char *shared_env_source; /* the directory in which a pool installed its libraries */
+	const char *cache_source;      /* what CACHE_DIR shows */
 	struct strings read_only_paths;
 	struct strings read_only_mounts; /* path inside, host path, path inside, ... */
 	struct strings writable_mounts;  /* the same */

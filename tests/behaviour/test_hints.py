@@ -19,7 +19,7 @@ LEAKS_NOTHING = "int main() { delete new int; }"
 @pytest.mark.parametrize("lang", DEEP)
 def test_a_stack_overflow_names_the_option_that_mends_it(open_session, local_backend, lang):
     require_program({"cpp": "g++", "java": "javac"}[lang])
-    flags = {"compile_flags": ["-O0"]} if lang == "cpp" else {}
+    flags = {"compile_flags": ["-O0", "-g"]} if lang == "cpp" else {}
     result = open_session(local_backend, lang=lang, **flags).run(DEEP[lang])
     assert not result.success()
     assert "stack_limit_bytes" in result.hint

@@ -253,7 +253,7 @@ def test_compilation_is_outside_the_runs_limits(speaking):
 def test_compile_flags_replace_the_defaults(speaking):
     code = '#include <cstdio>\nint main() { std::printf("%ld", __cplusplus); }'
     assert output_of(speaking("cpp").run(code)) == "201703"
-    assert output_of(speaking("cpp", compile_flags=["-std=c++11"]).run(code)) == "201103"
+    assert output_of(speaking("cpp", compile_flags=["-std=c++11", "-g"]).run(code)) == "201103"
 
 
 def test_a_source_is_compiled_once(speaking):

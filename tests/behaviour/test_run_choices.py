@@ -142,7 +142,7 @@ def test_the_same_text_is_compiled_for_each_language(open_session):
 
 def test_compile_flags_are_for_the_sessions_language(open_session):
     require_program("g++")
-    session = open_session("native", lang="cpp", compile_flags=["-DN=3"])
+    session = open_session("native", lang="cpp", compile_flags=["-DN=3", "-g"])
     code = "#ifndef N\n#define N (4 * __OPTIMIZE__)\n#endif\nint main(void) { return N; }"
     assert [session.run(code, lang=lang).exit_code for lang in ("c++", "c")] == [3, 4]
 

@@ -263,6 +263,10 @@ int grants_begin(struct setup *setup, sbx_error *err)
 		setup->plan->runtime.shared_env = OWN_DIR "/shared";
 		add_grant(setup, setup->plan->runtime.shared_env, wishes->shared_env_source, true);
 	}
+	const char *cache =
+		*wishes->cache_source ? path_resolve(setup->arena, wishes->cache_source) : NULL;
+	if (cache)
+		add_grant(setup, CACHE_DIR, cache, false);
 	return 0;
 }
 

@@ -9,7 +9,20 @@
 
 #include <inttypes.h>
 #include <sched.h>
+#include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+
+/* The user may delete the cache at any time. A root caller's is then a mount of what is gone. */
+static void add_grant(struct strings *argv, struct arena *arena, const struct mount_row *row)
+{
+	struct stat st;
+
+	if (strcmp(row->target, CACHE_DIR) != 0)
+		STRINGS_ADD(arena, argv, "--ro-bind", row->source, row->target);
+	else if (stat(row->source, &st) == 0 && st.st_nlink > 0)
+		STRINGS_ADD(arena, argv, "--ro-bind-try", row->source, row->target);
+}
 
 static void add_mount(struct strings *argv, struct arena *arena,
                       const struct launch_context *context, const struct mount_row *row,
@@ -17,7 +30,7 @@ static void add_mount(struct strings *argv, struct arena *arena,
 {
 	switch (row->kind) {
 	case MOUNT_GRANT:
-		STRINGS_ADD(arena, argv, "--ro-bind", row->source, row->target);
+		add_grant(argv, arena, row);
 		break;
 	case MOUNT_VOLUME:
 		STRINGS_ADD(arena, argv,

@@ -75,6 +75,15 @@ static void send_output(struct process *process)
 	process->announced = false;
 }
 
+/* The library's warm compiler is none of the session's processes, and out of their reach. */
+static int begin_compiler(struct execution *execution)
+{
+	execution->kind.workload = WORKLOAD_TOOL;
+	execution->kind.is_guest = false;
+	execution->kind.shape.cut_off = !execution->runner->parts.plan->host_network;
+	return 0;
+}
+
 static int begin(struct job *job, struct bytes request, sbx_error *err)
 {
 	struct process *process = (struct process *)job;
@@ -83,6 +92,8 @@ static int begin(struct job *job, struct bytes request, sbx_error *err)
 
 	process->terminal_fd = -1;
 	TRY(execution_begin(execution, job, request, err));
+	if (execution->command.unlimited)
+		return begin_compiler(execution);
 	if ((runner->processes + 1) * FDS_OF_PROCESS + FDS_OF_THE_REST >
 	    runner->parts.spawner->context->open_files.rlim_max)
 		return fail(err, SBX_ELIMIT,
@@ -179,7 +190,9 @@ static int start(struct process *process, sbx_error *err)
 		if (armed <= 0)
 			return armed;
 		TRY(execution_start(execution, err));
-		jail_let_last(execution->jail);
+		/* A compiler writes nothing that a case would undo, so no case need pause it. */
+		if (!execution->command.unlimited)
+			jail_let_last(execution->jail);
 		process->phase = PHASE_AT_GATE;
 	}
 	if (!jail_await_gate(execution->jail, job))

@@ -41,12 +41,14 @@ struct sbx_call {
 	struct worker *worker;
 	struct other_runtime *other; /* NULL for the session's own language */
 	struct source source;
+	struct submission submission;
 	struct program program;
 	struct {
 		struct build *build;
 		step_fn then;
 		size_t surveyed; /* volumes */
 		uint64_t inputs_hash, epoch;
+		bool has_inputs;
 	} compiling;
 	struct {
 		const char *top;      /* of the volume that was surveyed last */
@@ -54,6 +56,13 @@ struct sbx_call {
 		size_t surveyed, before_count, unchanged, trees_done, replayed_bytes;
 		step_fn then;
 	} copying; /* a build */
+	struct {
+		struct strings recipe;
+		const char *entry; /* its name in the cache */
+		bool asks;         /* the warm compiler is at work for this call */
+		uint64_t asked_ns;
+		step_fn then;
+	} shortcut;
 	struct {
 		const char *name; /* of the image that the call has had written */
 		step_fn then;

@@ -147,6 +147,13 @@ static void end(sbx_call *call)
 	call->exchange.kind = NULL;
 }
 
+static void abandon_warm_compiler(struct sandbox *sandbox)
+{
+	warm_compiler_end(&sandbox->warm_compiler, &sandbox->channel);
+	if (sandbox->warm_compiler.job_id)
+		sandbox_abandon(sandbox, sandbox->warm_compiler.job_id);
+}
+
 void exchange_abort(sbx_call *call)
 {
 	const struct exchange *exchange = &call->exchange;
@@ -154,6 +161,9 @@ void exchange_abort(sbx_call *call)
 	exchange_cancel(call);
 	if (exchange->kind && exchange->id && !exchange->answered)
 		sandbox_abandon(call->sandbox, exchange->id);
+	if (call->shortcut.asks)
+		abandon_warm_compiler(call->sandbox);
+	call->shortcut.asks = false;
 	end(call);
 }
 
@@ -208,6 +218,9 @@ static int take_frame(struct scheduler *scheduler, const sbx_call *self, const s
 	for (sbx_process *process = scheduler->sandbox->processes; process; process = process->next)
 		if (process->job_id == frame->id)
 			return process_take(process, scheduler, frame, err);
+	if (frame->id && frame->id == scheduler->sandbox->warm_compiler.job_id)
+		warm_compiler_take(&scheduler->sandbox->warm_compiler, &scheduler->sandbox->channel,
+		                   frame);
 	if (frame_ends_job(frame->type))
 		ids_take(&scheduler->sandbox->abandoned, frame->id);
 	return ports_take(scheduler->ports, frame, err);

@@ -11,6 +11,7 @@
 static void release(struct sandbox *sandbox)
 {
 	builds_clear(&sandbox->builds);
+	warm_compiler_clear(&sandbox->warm_compiler);
 	runtimes_clear(&sandbox->other_runtimes);
 	sbx_snapshot_free(sandbox->base);
 	json_decref(sandbox->applied);

@@ -4,6 +4,7 @@
 #include "lib/call/build.h"
 #include "lib/call/ids.h"
 #include "lib/call/runtimes.h"
+#include "lib/call/warm_compiler.h"
 #include "lib/placement/proxy.h"
 
 /* All is zero in a sandbox that has never had a network by permission. */
@@ -27,6 +28,7 @@ struct sandbox {
 	struct readiness readiness;
 	struct network network;
 	struct builds builds;
+	struct warm_compiler warm_compiler;
 	/* The sandboxes of its judges, which end with it; and what lib/grade knows of one. */
 	struct sandbox *next_judge;
 	struct buffer judge_identity, judge_bytecode;

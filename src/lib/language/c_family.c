@@ -78,6 +78,7 @@ const struct language cpp_language = {
 	.aliases = {"c++"},
 	.extensions = {"cpp", "cc", "cxx"},
 	.image = "ghcr.io/vndee/sandbox-cpp-11-bullseye",
+	.shortcut = &cpp_shortcut,
 	.program = program,
 };
 

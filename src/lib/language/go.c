@@ -1,6 +1,7 @@
 /* Go. The workspace is a module, whose dependencies are kept in the session's environment. */
 #include "lib/language/language.h"
 
+#include "base/path.h"
 #include "base/quantity.h"
 #include "lib/language/syntax.h"
 
@@ -26,8 +27,8 @@ static const char primer[] =
 	"func main() {}\n";
 
 /*
- * A lease's cache starts as links into the pool's read-only one, $0. It has its own trim.txt, which
- * Go must be able to write, and whose date keeps Go from dropping an old pool's entries.
+ * A sandbox's cache starts as links into a read-only one, $0: its pool's or the user's. It has its
+ * own trim.txt, which Go must be able to write, and whose date keeps Go from dropping old entries.
  */
 static const char seed_cache[] =
 	"if [ ! -d \"$GOCACHE\" ] && [ -d \"$0\" ]; then mkdir \"$GOCACHE\" &&"
@@ -82,6 +83,10 @@ static int program(struct program *out, const struct submission *submission, sbx
 	use_pools_cache(&out->compile, submission);
 	STRINGS_ADD(arena, &out->compile.argv, submission->runtime->executable,
 	            is_test ? "test" : "build", "-o", binary);
+	/* As `go run` does: linking what only a debugger reads is much of a short build. */
+	if (submission->config->warm && !submission->has_compile_flags &&
+	    !plan_variable(submission->plan, "GOFLAGS"))
+		strings_add(arena, &out->compile.argv, "-ldflags=-s -w");
 	for (size_t i = 0; i < flags->count; i++)
 		strings_add(arena, &out->compile.argv, flags->items[i]);
 	if (is_test) {
@@ -101,6 +106,39 @@ static int program(struct program *out, const struct submission *submission, sbx
 	return 0;
 }
 
+/* Builds those of the usual packages that this Go has. Go itself tells whether they still fit. */
+static const char build_packages[] =
+	"set -e; mkdir made; : > made/read; export GOCACHE=$PWD/made/go-cache\n"
+	"\"$0\" build $(\"$0\" list std | grep -xE 'bufio|bytes|cmp|container/.*|context|crypto/md5"
+	"|crypto/sha256|encoding/(base64|csv|hex|json)|fmt|log|maps|math(/.*)?|os(/exec)?|regexp"
+	"|slices|sort|strconv|strings|sync|testing(/internal/testdeps)?|time|unicode(/.*)?')";
+
+/* A lease has its pool's cache, which began as a copy of this one. */
+static void recipe(struct strings *out, const struct submission *submission)
+{
+	if (!*submission->runtime->shared_env)
+		STRINGS_ADD(submission->arena, out, "/bin/sh", "-c", build_packages,
+		            submission->runtime->executable);
+}
+
+/* The links get a directory of their own, so that the plain command never meets a broken one. */
+static void use_entry(struct quick_way *way, const struct strings *plain_argv,
+                      const struct submission *submission, struct cache_entry entry)
+{
+	struct arena *arena = submission->arena;
+
+	STRINGS_ADD(arena, &way->compile.argv, "/bin/sh", "-c", seed_cache,
+	            arena_printf(arena, "%s/go-cache", entry.inside));
+	strings_add_all(arena, &way->compile.argv, plain_argv->items);
+	if (!submission->config->shares_env)
+		strings_put(arena, &way->compile.env,
+		            arena_printf(arena, "GOCACHE=%s/go-cache-%s",
+		                         submission->plan->volumes[VOLUME_BUILD],
+		                         path_name(entry.inside)));
+}
+
+static const struct shortcut shortcut = {recipe, use_entry, .keeps_messages = true};
+
 static void install(struct command *out, const struct plan *plan, const struct runtime *runtime,
                     struct arena *arena, const struct strings *libraries)
 {
@@ -116,6 +154,7 @@ const struct language go_language = {
 	.extensions = {"go"},
 	.image = "ghcr.io/vndee/sandbox-go-123-bullseye",
 	.primer = primer,
+	.shortcut = &shortcut,
 	.program = program,
 	.install = install,
 	.adopt = adopt,
@@ -126,6 +165,7 @@ const struct language go_test_language = {
 	.compiled = true,
 	.image = "ghcr.io/vndee/sandbox-go-123-bullseye",
 	.primer = test_primer,
+	.shortcut = &shortcut,
 	.program = program,
 	.definition.base = "go",
 };

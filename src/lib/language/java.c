@@ -94,7 +94,8 @@ static void add_compiler(struct command *compile, const struct submission *submi
 
 static int program(struct program *out, const struct submission *submission, sbx_error *err)
 {
-	static const char *const inputs[] = {".java", ".class", ".jar", NULL};
+	/* The last is the file of META-INF that names plugins of the compiler. */
+	static const char *const inputs[] = {".java", ".class", ".jar", ".JAR", ".Plugin", NULL};
 	const struct runtime *runtime = submission->runtime;
 	uint64_t stack_bytes = submission->plan->limits.stack_bytes;
 	uint64_t memory_bytes = plan_memory_bytes(submission->plan);
@@ -141,6 +142,7 @@ const struct language java_language = {
 	.compiled = true,
 	.extensions = {"java"},
 	.image = "ghcr.io/vndee/sandbox-java-11-bullseye",
+	.shortcut = &java_shortcut,
 	.program = program,
 };
 
@@ -151,6 +153,7 @@ const struct language junit_language = {
 	.name = "junit",
 	.compiled = true,
 	.image = "ghcr.io/vndee/sandbox-java-11-bullseye",
+	.shortcut = &java_shortcut,
 	.program = program,
 	.definition.base = "java",
 	.definition.needs = "JUnit 5 (Debian: junit5), or put its console's jar in CLASSPATH",

@@ -4,6 +4,7 @@
 
 #include "lib/config/config.h"
 #include "lib/language/definition.h"
+#include "lib/language/shortcut.h"
 
 /* In a pool's shared_env: a copy of what compiling the language's primer left in VOLUME_BUILD. */
 #define PRIMED_DIR_NAME "primed"
@@ -47,6 +48,7 @@ struct language {
 	struct bytes (*as_text)(struct arena *arena, struct bytes source);
 	/* A source that a local pool runs once, to fill the compiler's cache; or NULL. */
 	const char *primer;
+	const struct shortcut *shortcut; /* or NULL */
 	int (*program)(struct program *out, const struct submission *submission, sbx_error *err);
 	/* One command that installs them all, each name as one argument. NULL if there is none. */
 	void (*install)(struct command *out, const struct plan *plan, const struct runtime *runtime,
@@ -94,5 +96,7 @@ void submission_interpret(struct command *command, const struct submission *subm
 /* A variable as the program will have it from the call, the user or the placement; or NULL. */
 const char *submission_variable(const struct submission *submission, const char *name);
 bool submission_has(const struct submission *submission, const char *text);
+/* Whether the session has a "KEY=value" that begins with any of these. */
+bool submission_sets_any(const struct submission *submission, const char *const *starts);
 /* The inputs of a program that may be built from any file. */
 extern const char *const submission_any_file[];

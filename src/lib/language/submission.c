@@ -38,3 +38,14 @@ bool submission_has(const struct submission *submission, const char *text)
 
 	return source.size && memmem(source.data, source.size, text, strlen(text));
 }
+
+bool submission_sets_any(const struct submission *submission, const char *const *starts)
+{
+	const struct strings *env = &submission->plan->wishes.env;
+
+	for (; *starts; starts++)
+		for (size_t i = 0; i < env->count; i++)
+			if (strncmp(env->items[i], *starts, strlen(*starts)) == 0)
+				return true;
+	return false;
+}

@@ -2,6 +2,7 @@
 #include "lib/placement/placement.h"
 
 #include "base/path.h"
+#include "lib/language/language.h"
 #include "lib/placement/local_image.h"
 #include "os/clock.h"
 #include "os/fd.h"
@@ -71,9 +72,29 @@ int local_plan_sandbox(struct deployment *deployment, sbx_error *err)
 	return 0;
 }
 
+/* Other sandboxes run what is in it, whatever this one's language is. */
+static int plan_cache(struct deployment *deployment, sbx_error *err)
+{
+	const sbx_config *config = deployment->config;
+	const struct strings *writable = &config->writable_mounts;
+
+	for (size_t i = 1; i < writable->count; i += 2)
+		if (cache_overlaps(writable->items[i]))
+			return fail(
+				err, SBX_EINVAL,
+				"{writable_mounts}: '%s' overlaps the cache of compilers; choose "
+				"another directory, or move the cache with XDG_CACHE_HOME",
+				writable->items[i]);
+	if (config->warm && config->language->shortcut && !config->image && !config->is_installer)
+		deployment->cache = cache_open(deployment->arena);
+	deployment->plan->wishes.cache_source = deployment->cache.ready;
+	return 0;
+}
+
 static int plan_here(struct deployment *deployment, sbx_error *err)
 {
 	TRY(local_plan_sandbox(deployment, err));
+	TRY(plan_cache(deployment, err));
 	return plan_find_storage(deployment->plan, deployment->arena, err);
 }
 

@@ -1,6 +1,7 @@
 /* A placement starts the agent somewhere and yields one byte stream to it. A backend picks one. */
 #pragma once
 
+#include "cache/cache.h"
 #include "lib/config/config.h"
 #include "os/spawn.h"
 
@@ -26,7 +27,8 @@ struct deployment {
 	const sbx_config *config;
 	struct plan *plan;
 	struct link link;
-	bool is_proxy; /* the far placement is to start that instead */
+	struct cache cache; /* of compilers, if the sandbox sees it */
+	bool is_proxy;      /* the far placement is to start that instead */
 };
 
 struct placement {

@@ -74,7 +74,7 @@ static int pack_libraries(struct factory *factory, sbx_config *config, sbx_error
 /* How the commands end does not matter: a lease compiles what it lacks, and reports bad flags. */
 static int prime_compiler(struct sandbox *builder, const char *primer, sbx_error *err)
 {
-	const char *argv[] = {"cp", "-R", builder->plan.volumes[VOLUME_BUILD], PRIMED_DIR_NAME,
+	const char *argv[] = {"cp", "-RL", builder->plan.volumes[VOLUME_BUILD], PRIMED_DIR_NAME,
 	                      NULL};
 	const sbx_request run = {
 		.action = ACTION_RUN, .data = bytes_of_text(primer), .input_fd = -1};
@@ -98,7 +98,9 @@ static int share_libraries(struct factory *factory, sbx_config *config, sbx_erro
 	config->preload = (struct strings){0};
 	config->disk_limit_bytes = 0;
 	config->shares_env = true;
-	TRY(sbx_config_set(config, "warm", "false", err));
+	/* It needs no template, but a compiler may start from the user's cache. */
+	if (!config->language->primer)
+		TRY(sbx_config_set(config, "warm", "false", err));
 	TRY(sandbox_open(&factory->builder, config, NULL, err));
 	installer_free(&factory->builder->network.installer, true);
 	if (config->language->primer)

@@ -111,7 +111,7 @@ static int start_compiler(sbx_call *call)
 	command->output_bytes = COMPILE_OUTPUT_BYTES;
 	command->writable = VOLUMES_OF_COMPILER;
 	command->unlimited = true;
-	return command_begin(call, FRAME_RUN, command, COMMAND_QUIET, keep_result);
+	return shortcut_compile(call, keep_result);
 }
 
 /* A failure is tried again in a later epoch: what was missing, or full, may no longer be. */
@@ -167,6 +167,7 @@ static int hash_inputs(sbx_call *call)
 		for (const char *at = entry->path; *at; at++)
 			hash = (hash ^ (unsigned char)*at) * FNV_PRIME;
 		call->compiling.inputs_hash += hash;
+		call->compiling.has_inputs = true;
 	}
 	return survey_inputs(call);
 }

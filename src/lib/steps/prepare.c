@@ -57,6 +57,7 @@ int step_reset(sbx_call *call)
 {
 	TRY(project_renew(&call->sandbox->base, &call->error));
 	builds_clear(&call->sandbox->builds);
+	warm_compiler_clear(&call->sandbox->warm_compiler);
 	runtimes_clear(&call->sandbox->other_runtimes);
 	call->sandbox->disk_full = false;
 	exchange_begin(call, &exchange_acknowledged, FRAME_RESET, NULL, NULL, fill_volumes);

@@ -85,11 +85,11 @@ static int prepare_program(sbx_call *call)
 		return artifacts_watch(call, interactive_run);
 	call->source = source_of(call);
 	call->compiling.build = builds_find(&call->sandbox->builds, call->source);
-	const struct submission submission = submission_of(call);
+	call->submission = submission_of(call);
 	call->program.compile.env = runtime_compiler_variables(call);
 	run->env = runtime_variables(call);
 	strings_add_all(&call->arena, &run->env, request->env.items);
-	TRY(submission.language->program(&call->program, &submission, &call->error));
+	TRY(call->source.language->program(&call->program, &call->submission, &call->error));
 	strings_add_all(&call->arena, &run->argv, request->argv.items);
 	/* An interpreter takes both in as it starts, which the template has done without them. */
 	run->warm &= request->argv.count == 0 && request->env.count == 0;
@@ -99,7 +99,7 @@ static int prepare_program(sbx_call *call)
 		return build_copy_make(call);
 	if (request->building == BUILD_ONLY)
 		return compile_once(call, step_nothing);
-	return compile_once(call, submission.is_case ? run_case : watch_program);
+	return compile_once(call, call->submission.is_case ? run_case : watch_program);
 }
 
 static int check_runtime(sbx_call *call)

@@ -73,6 +73,9 @@ int compile_once(sbx_call *call, step_fn then);
 /* Gives call->result the compiler's result, if the program has one. */
 int compile_attach(sbx_call *call);
 
+/* shortcut.c: runs call->program.compile into call->result, or something faster that is as good. */
+int shortcut_compile(sbx_call *call, step_fn then);
+
 /* artifacts.c. `start` begins a command that artifacts_collect follows. Both heed the config. */
 int artifacts_watch(sbx_call *call, step_fn start);
 int artifacts_collect(sbx_call *call);

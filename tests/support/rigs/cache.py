@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pytest
 
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "llm-sandbox-tests"
+_USERS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+# conftest.py moves XDG_CACHE_HOME in here, and pytest's workers inherit that.
+CACHE = _USERS.parent if _USERS.parent.name == "llm-sandbox-tests" else _USERS / "llm-sandbox-tests"
 
 
 def unavailable(reason):

@@ -1,0 +1,7 @@
+/* What can be told of a C++ source without compiling it. */
+#pragma once
+
+#include "base/arena.h"
+
+/* The standard headers that it includes before it says anything else. In doubt, fewer. */
+struct strings cpp_source_first_headers(struct arena *arena, struct bytes source);
