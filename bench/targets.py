@@ -243,6 +243,16 @@ TARGETS = (
         "≤",
         1.2,
     ),
+    *(
+        within(f"{work} / the plain toolchain", profile, ("sandbox_ms", "plain_ms"), "≤", limit)
+        for work, profile, limit in (
+            ("a new C++ program with `<bits/stdc++.h>`", "cpp-contest", 0.35),
+            ("short C++ problems", "cpp-problems", 0.6),
+            ("short Java problems, in one session", "java-problems", 0.2),
+            ("short Java problems, through `/run_code`", "java-serve", 0.5),
+            ("a new Go program", "go", 0.9),
+        )
+    ),
     launches("`native` problem under `tests=`", Series("tests", "native", "problem_ms"), 0.5),
     Target(
         "idle pooled `native` sandbox, MiB of PSS",

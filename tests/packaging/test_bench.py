@@ -71,8 +71,8 @@ def host_driver(scratch, name="bare", python=sys.executable):
 @pytest.mark.timeout(600)
 @pytest.mark.slow
 def test_quick_run_measures_every_profile_and_feeds_every_target(tmp_path):
-    require_program("bwrap")
-    require_program("g++")
+    for program in ("bwrap", "g++", "javac", "go"):
+        require_program(program)
     names = ["native", "native-cold", "bubblewrap", "bare", "bare-tmpfs", "plain-bwrap"]
     names += ["nsjail"] if shutil.which("nsjail") else []
     run = quick_run(tmp_path, "--contenders", ",".join(names))
