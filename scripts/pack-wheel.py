@@ -18,11 +18,14 @@ def main(version: str, platform: str, binaries: str, output: str) -> None:
     metadata.version = Version(version)
     metadata.dynamic.remove("version")
     name, tag = f"{metadata.name.replace('-', '_')}-{version}", f"cp310-abi3-{platform}"
-    scripts = "".join(f"{script} = {entry}\n" for script, entry in metadata.scripts.items())
+    entry_points = "".join(
+        f"[{group}]\n" + "".join(f"{key} = {entry}\n" for key, entry in entries.items())
+        for group, entries in {"console_scripts": metadata.scripts, **metadata.entrypoints}.items()
+    )
     about = {
         "METADATA": str(metadata.as_rfc822()),
         "WHEEL": f"Wheel-Version: 1.0\nGenerator: pack-wheel\nRoot-Is-Purelib: false\nTag: {tag}\n",
-        "entry_points.txt": f"[console_scripts]\n{scripts}",
+        "entry_points.txt": entry_points,
         "LICENSE": (ROOT / "LICENSE").read_text(),
     }
     path = Path(output, f"{name}-{tag}.whl")
