@@ -62,6 +62,7 @@ if __name__ == "__main__":
 """
 )
 PLAIN = "print(int(input()) + int(input()))\n"
+VERLS_LIMIT_MB = 1024
 
 _sources = itertools.count()
 
@@ -80,7 +81,8 @@ def run_together(
 ) -> list[str]:
     """Send a request on each connection, and then return what each program printed."""
     for connection, stdin in zip(connections, stdins, strict=True):
-        body = json.dumps({"language": language, "code": code, "stdin": stdin}).encode()
+        fields = {"language": language, "code": code, "stdin": stdin}
+        body = json.dumps(fields | {"memory_limit_MB": VERLS_LIMIT_MB}).encode()
         connection.request("POST", "/run_code", body, {"Content-Type": "application/json"})
     answers = [json.load(connection.getresponse()) for connection in connections]
     expect([answer for answer in answers if answer.get("status") != "Success"], [])

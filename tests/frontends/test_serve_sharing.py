@@ -6,7 +6,7 @@ import json
 
 import pytest
 
-from support import require_program
+from support import backend_keywords, require_program
 from support.command_line import backend_flags
 from support.serving import answer_of, serving
 
@@ -49,7 +49,7 @@ def encoded(text):
 def together(server, *requests):
     """Return the answers to requests that have all been in the queue of a single worker."""
     with contextlib.ExitStack() as stack:
-        with server.pending("import time; time.sleep(600)", run_timeout=600):
+        with server.pending("sleep 600", language="script", compile_timeout=600):
             server.wait_for(running=1)
             connections = []
             for request in requests:
@@ -80,6 +80,13 @@ def test_requests_share_a_compilation_only_while_they_are_together(backend, lang
         first = printed(together(server, *({"code": STAMP, **fields} for fields in others)))
         assert len(set(first)) == 1
         assert server.output_of(STAMP, language="script") not in first
+
+
+@pytest.mark.backends("docker")
+def test_containers_share_a_compilation_too(container_backend, language):
+    flags = ["--backend", container_backend, "--image", backend_keywords("docker")["image"]]
+    with serving("--workers=1", language, "--lang=script", *flags) as server:
+        assert len(set(printed(together(server, {"code": STAMP}, {"code": STAMP})))) == 1
 
 
 def test_any_difference_that_a_compiler_could_see_keeps_them_apart(server):
