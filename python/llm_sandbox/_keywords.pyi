@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from os import PathLike
-from typing import Any, TypeAlias, TypedDict
+from typing import Any, Literal, TypeAlias, TypedDict
 
 from .local.config import LocalSandboxConfig
 from .network import NetworkPolicy
@@ -25,6 +25,8 @@ class SandboxKeywords(TypedDict, total=False):
     libraries: Iterable[str] | None
     env_vars: Mapping[str, str] | None
     security_policy: SecurityPolicy | None
+    warm: bool | Literal["always"] | None
+    preload: Iterable[str] | None
     keep_processes: bool
     snapshot: Snapshot | None
     project_dir: Path | None

@@ -44,7 +44,7 @@ _CONVERTERS: dict[str, Callable[[str, object], bytes | list[bytes] | dict[bytes,
 }
 _SWITCHES = [name for name, kind in _TYPES.items() if kind == "switch"]
 # Short for the fields of `sandbox_config` that hold in containers too.
-_SHORTHANDS = ("network", "max_output_bytes", "max_artifact_bytes", "data_limit_bytes")
+_SHORTHANDS = ("network", "max_output_bytes", "max_artifact_bytes", "data_limit_bytes", "warm")
 
 
 class Settings:
@@ -82,7 +82,7 @@ class Settings:
         )
         if pool:
             # Repeating what the pool was told overrides nothing.
-            told = dict.fromkeys(_SWITCHES, b"false") | pool.options
+            told = dict.fromkeys(_SWITCHES, b"false") | {"warm": b"true"} | pool.options
             self.options = {k: v for k, v in self.options.items() if told.get(k) != v}
         else:
             self._add_defaults()
@@ -124,6 +124,8 @@ def _options(keywords: dict[str, Any]) -> Options:
         elif name in _SWITCHES:
             if value is not None:
                 options[name] = scalar(name, value or False)
+        elif name == "warm":
+            options.update({} if value is None else {name: scalar(name, value)})
         elif name == "lang":
             if value is not None:
                 options[name] = language(value)
@@ -155,6 +157,9 @@ def _local_options(config: object, keywords: Mapping[str, Any]) -> Options:
         value, field = keywords.get(name), getattr(config, name, None)
         if value is not None and name in vars(config) and field != value:
             raise ValueError(f"{name}={value!r} conflicts with sandbox_config.{name}={field!r}")
+    preload, field = keywords.get("preload"), getattr(config, "preload", None)
+    if preload is not None and field:
+        raise ValueError(f"preload={preload!r} conflicts with sandbox_config.preload={field!r}")
     return config._options()
 
 

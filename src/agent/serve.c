@@ -4,6 +4,7 @@
 #include "agent/boundary/agent_filter.h"
 #include "agent/files/jobs.h"
 #include "agent/host/language_job.h"
+#include "agent/run/early.h"
 #include "agent/run/lease.h"
 #include "agent/run/runner.h"
 #include "agent/run/shared.h"
@@ -120,7 +121,11 @@ static int serve_jobs(struct agent *agent, struct runner *runner, sbx_error *err
 		{0},
 	};
 
+	runner->early = early_new(&agent->arena, runner);
+	if (!runner->early)
+		return fail_memory(err);
 	/* The last is stepped first. */
+	TRY(loop_add_service(loop, &early_service, runner->early, err));
 	TRY(loop_add_service(loop, &warm_check_service, runner, err));
 	TRY(loop_add_service(loop, &spares_service, &runner->spares, err));
 	TRY(loop_add_service(loop, &interpreter_service, &runner->interpreter, err));

@@ -155,3 +155,13 @@ const char *strings_get(const struct strings *list, const char *key)
 
 	return slot ? strchr(*slot, '=') + 1 : NULL;
 }
+
+const char *strings_join(struct arena *arena, const struct strings *strings, const char *separator)
+{
+	const char *joined = "";
+
+	for (size_t i = 0; i < strings->count; i++)
+		joined = arena_printf(arena, "%s%s%s", joined, i ? separator : "",
+		                      strings->items[i]);
+	return joined;
+}

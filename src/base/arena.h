@@ -50,6 +50,7 @@ void strings_add_all(struct arena *arena, struct strings *list, const char *cons
 	strings_add_all(arena, list, (const char *const[]){__VA_ARGS__, NULL})
 bool strings_has(const struct strings *list, const char *item);
 void strings_sort(struct strings *list);
+const char *strings_join(struct arena *arena, const struct strings *strings, const char *separator);
 
 /* For lists of "KEY=value". Putting replaces an item with the same key. */
 void strings_put(struct arena *arena, struct strings *list, const char *item);

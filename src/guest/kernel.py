@@ -50,7 +50,7 @@ else:
     # A warden that is made of a snapshot has whatever the cells did to these.
     __builtins__, os = kernel_link.__builtins__, kernel_link.os
 
-NO_IPYTHON_STATUS = 69
+NO_IPYTHON_STATUS, PRELOAD_FAILED_STATUS = 69, 68
 NO_DEATH = -1
 NOT_RUN = (
     "The cell did not run: the interpreter was still busy with earlier work, "
@@ -237,6 +237,15 @@ def make_shell(kernel_type: str, history_size: int, plot_directory: str) -> Shel
     return kernel_plain.PlainShell(history_size, figures)
 
 
+def preload(modules: list[str]) -> None:
+    try:
+        for module in modules:
+            __import__(module)
+    except BaseException as error:
+        print(f"{type(error).__name__}: {error}", file=sys.stderr)
+        os._exit(PRELOAD_FAILED_STATUS)
+
+
 def main(kernel_type: str, history_size: str, plot_directory: str = "") -> None:
     links = Warden().start_worker()
     import kernel_seeds
@@ -247,6 +256,7 @@ def main(kernel_type: str, history_size: str, plot_directory: str = "") -> None:
     kernel_link.hide_own_modules()
     sys.path.insert(0, os.getcwd())
     sys.argv[:] = [""]
+    preload(os.environ.pop("SANDBOX_PRELOAD", "").split())
     try:
         worker = kernel_worker.Worker(shell)
         if variable := os.environ.pop("SANDBOX_OWN_VARIABLE", None):

@@ -2,6 +2,7 @@
 template_extension = shared_module(
   'template',
   'template/finish.c',
+  'template/image.c',
   'template/input.c',
   'template/module.c',
   'template/rehearsal.c',
@@ -62,6 +63,7 @@ guest_files = files(
   'node_fetch.cjs',
   'node_resolve.mjs',
   'node_start.cjs',
+  'pause.R',
   'pip_command.py',
   'plots.R',
   'plots.py',
@@ -70,6 +72,7 @@ guest_files = files(
   'sandbox_tools.py',
   'spare_pip/pip.py',
   'template/_sandbox_generators.py',
+  'template/_sandbox_image.py',
   'template/_sandbox_preload.py',
   'template/sitecustomize.py',
 )

@@ -6,6 +6,9 @@ const Module = require("module");
 const path = require("path");
 const { pathToFileURL } = require("url");
 
+const pauses = "LLM_SANDBOX_PAUSE" in process.env;
+delete process.env.LLM_SANDBOX_PAUSE;
+
 const directories = (process.env.LLM_SANDBOX_NODE_PATH || "").split(":").filter(fs.existsSync);
 
 // `import` ignores NODE_PATH. node_resolve.mjs does the same for versions before 25.
@@ -62,4 +65,13 @@ if (/^sandbox-main\b.*\.m?js$/.test(path.basename(main))) {
   for (const [name, value] of Object.entries(names)) {
     Object.defineProperty(globalThis, name, { value, writable: true, configurable: true });
   }
+}
+
+// It was started before its call: see src/agent/system/pausing.h.
+if (pauses) {
+  // Node would load this for the first output, which takes longer than the rest of a short program.
+  require("net");
+  fs.writeSync(4, ".");
+  if (fs.readSync(5, Buffer.alloc(1)) === 0) process.exit(1);
+  [4, 5].forEach((fd) => fs.closeSync(fd));
 }

@@ -110,6 +110,7 @@ library_sources = files(
   'steps/table.c',
   'steps/tools.c',
   'steps/variables.c',
+  'steps/warm.c',
   'version.c',
 )
 

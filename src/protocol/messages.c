@@ -62,6 +62,7 @@ void codec_command(struct codec *codec, void *message)
 	codec_bool(codec, &command->watch_sleep);
 	codec_bool(codec, &command->undo);
 	codec_bool(codec, &command->warm);
+	codec_bool(codec, &command->makes_image);
 	codec_text(codec, &command->warm_prelude);
 }
 

@@ -83,7 +83,8 @@ struct command {
 	bool unlimited; /* a compiler or an installer: the process limit and its own cgroup apply */
 	bool watch_sleep;         /* tell when it falls asleep, and when it wakes */
 	bool undo;                /* put the writable volumes back as they were */
-	bool warm;                /* argv is the template's, which may serve it */
+	bool warm;                /* a runtime that was started ahead of the call may serve it */
+	bool makes_image;         /* see `pauses_as_image`. It does nothing if there is one */
 	const char *warm_prelude; /* a Python file that a warm start runs first, or NULL */
 };
 

@@ -74,6 +74,7 @@ static void codec_wishes(struct codec *codec, struct wishes *wishes)
 	codec_strings(codec, &wishes->env);
 	codec_u64(codec, &wishes->max_memory_bytes);
 	codec_bool(codec, &wishes->warm);
+	codec_bool(codec, &wishes->warm_always);
 	codec_bool(codec, &wishes->skip_environment_setup);
 	codec_bool(codec, &wishes->interactive);
 	codec_bool(codec, &wishes->links_openssl);
@@ -96,6 +97,7 @@ void codec_runtime(struct codec *codec, void *message)
 	codec_text(codec, &runtime->files_dir);
 	codec_strings(codec, &runtime->programs);
 	codec_strings(codec, &runtime->installer_env);
+	codec_bool(codec, &runtime->pauses_as_image);
 	codec_strings(codec, &runtime->env);
 	codec_text(codec, &runtime->tool_path);
 	codec_strings(codec, &runtime->names);
@@ -233,4 +235,9 @@ uint64_t plan_tools_memory_bytes(const struct plan *plan)
 	const uint64_t least_bytes = UINT64_C(2) << 30, bytes = plan->total_memory_bytes;
 
 	return bytes && bytes < least_bytes ? least_bytes : bytes;
+}
+
+uint64_t plan_stack_bytes(const struct plan *plan)
+{
+	return plan->limits.stack_bytes ? plan->limits.stack_bytes : plan->limits.main_stack_bytes;
 }

@@ -102,7 +102,7 @@ struct wishes {
 	struct strings preload;
 	struct strings env; /* the user's variables, which go over all others */
 	uint64_t max_memory_bytes;
-	bool warm, skip_environment_setup, interactive, links_openssl;
+	bool warm, warm_always, skip_environment_setup, interactive, links_openssl;
 	bool may_be_interactive, may_plot; /* a pool cannot know what its leases will want */
 	bool storage_on_disk;              /* in TMPDIR, if there is no storage_dir */
 	bool in_wsl;
@@ -120,6 +120,9 @@ struct runtime {
 	struct strings programs; /* "name=path" of those of its definition that the host has */
 	const char *tool_path;   /* "PATH=...", with no directory that a program can write; or "" */
 	struct strings installer_env; /* what installs get of the caller's settings */
+	/* With these it pauses before its program, as src/agent/system/pausing.h has it. */
+	struct strings pause_env;
+	bool pauses_as_image; /* it does so once, and writes itself as a memory image */
 
 	/* The rest is only for a language other than the session's own. */
 	struct strings env; /* that its commands get over the session's */
@@ -128,7 +131,7 @@ struct runtime {
 	const char *remedy; /* what to install if there is none */
 };
 
-/* The interpreter that serves warm commands, if argv is not empty. */
+/* The interpreter that serves warm commands, if argv is not empty. An early start heeds `reads`. */
 struct template_plan {
 	struct strings argv, env;
 	struct strings reads; /* paths that it would read at start-up, were they a payload's */
@@ -196,3 +199,5 @@ const char *plan_variable(const struct plan *plan, const char *name);
 uint64_t plan_memory_bytes(const struct plan *plan);
 /* Compilers and installers are bounded too, but apart from the run and with room to work. */
 uint64_t plan_tools_memory_bytes(const struct plan *plan);
+/* What a program's main stack may grow to, or 0 if the plan does not say. */
+uint64_t plan_stack_bytes(const struct plan *plan);

@@ -47,7 +47,7 @@ class LocalSandboxConfig(Record):
     cgroup_parent: Path | None = None
     disk_limit_bytes: int | str | None = None
     storage_dir: Path | None = None
-    warm: bool = True
+    warm: bool | Literal["always"] = True
     preload: Sequence[str] = ()
     writable_mounts: Mapping[Any, Path] = {}
 

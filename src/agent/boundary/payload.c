@@ -4,6 +4,7 @@
 #include "agent/boundary/lockdown.h"
 #include "agent/system/packet.h"
 #include "agent/system/store.h"
+#include "agent/system/pausing.h"
 #include "agent/system/terminal.h"
 #include "os/fd.h"
 
@@ -44,6 +45,8 @@ _Noreturn void payload_main(const struct lockdown *lockdown, const int fds[JAIL_
 
 	lockdown_apply(lockdown, fds);
 	lockdown_read(&launch, sizeof(launch));
+	if (launch.mode == LAUNCH_PAUSING && pausing_adopt(CONTROL_FD) < 0)
+		lockdown_fail(CONTROL_FD, GATE_LAUNCH);
 	char *text = malloc(launch.size);
 	char **argv =
 		calloc((size_t)launch.argument_count + launch.variable_count + 2, sizeof(char *));

@@ -41,6 +41,8 @@ static int prepare(struct setup *setup, sbx_error *err)
 	STRINGS_ADD(arena, &setup->plan->runtime.arguments, "--require", start);
 	setup_set_env(setup, "LLM_SANDBOX_NODE_PATH", toolchain_search_path(setup, "node_modules"));
 	setup_set_env(setup, "NODE_OPTIONS", arena_printf(arena, "--require \"%s\"", start));
+	if (setup_may_start_warm(setup, (const char *const[]){"NODE_OPTIONS=", NULL}))
+		strings_add(arena, &setup->plan->runtime.pause_env, "LLM_SANDBOX_PAUSE=1");
 	setup_set_env(setup, "npm_config_cache", setup_path(setup, VOLUME_ENV, "npm-cache"));
 	setup_set_env(setup, "npm_config_update_notifier", "false");
 	STRINGS_ADD(arena, &setup->plan->runtime.probe, setup->plan->runtime.executable,

@@ -6,6 +6,7 @@
 #include "os/fd.h"
 #include "os/files.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -13,42 +14,23 @@ enum {
 };
 
 /* These make an interpreter load code from elsewhere, perhaps from where a payload can write. */
-static bool changes_startup(const struct strings *variables)
-{
-	static const char *const prefixes[] = {
-		"PYTHONPATH=",
-		"PYTHONHOME=",
-		"PYTHONUSERBASE=",
-		"PYTHONPYCACHEPREFIX=",
-		"PYTHONPLATLIBDIR=",
-		"PYTHONEXECUTABLE=",
-		"PYTHONINSPECT=",
-		"HOME=",
-		"LD_",
-		"XDG_",
-		"MATPLOTLIBRC=",
-		"MPLCONFIGDIR=",
-	};
+static const char *const startup_variables[] = {
+	"PYTHONPATH=",       "PYTHONHOME=",
+	"PYTHONUSERBASE=",   "PYTHONPYCACHEPREFIX=",
+	"PYTHONPLATLIBDIR=", "PYTHONEXECUTABLE=",
+	"PYTHONINSPECT=",    "MATPLOTLIBRC=",
+	"MPLCONFIGDIR=",     NULL,
+};
 
-	for (size_t i = 0; i < variables->count; i++)
-		for (size_t p = 0; p < ARRAY_SIZE(prefixes); p++)
-			if (strncmp(variables->items[i], prefixes[p], strlen(prefixes[p])) == 0)
-				return true;
-	return false;
-}
-
-static void plan_preloading(struct setup *setup)
+static void plan_preloading(struct setup *setup, struct strings *env)
 {
-	const struct strings *modules = &setup->plan->wishes.preload;
 	struct plan *plan = setup->plan;
-	const char *names = modules->items[0];
 
-	for (size_t i = 1; i < modules->count; i++)
-		names = arena_printf(setup->arena, "%s %s", names, modules->items[i]);
 	setup_add_guest(setup, "template/_sandbox_generators.py");
 	setup_add_guest(setup, "template/_sandbox_preload.py");
-	strings_add(setup->arena, &plan->template.env,
-	            arena_printf(setup->arena, "SANDBOX_PRELOAD=%s", names));
+	strings_add(setup->arena, env,
+	            arena_printf(setup->arena, "SANDBOX_PRELOAD=%s",
+	                         strings_join(setup->arena, &plan->wishes.preload, " ")));
 	/* Settings that matplotlib, numba and dotenv's users read as they are imported. */
 	STRINGS_ADD(setup->arena, &plan->template.reads,
 	            setup_path(setup, VOLUME_WORK, "matplotlibrc"),
@@ -57,24 +39,49 @@ static void plan_preloading(struct setup *setup)
 	plan->template.preloads = true;
 }
 
-static void plan_template(struct setup *setup)
+/* Adds the variables with which the interpreter pauses. A container's own path follows ours. */
+static void plan_pause(struct setup *setup, struct strings *env)
 {
 	struct arena *arena = setup->arena;
+	const char *dir = path_parent(arena, setup_add_guest(setup, "template/sitecustomize.py"));
+	const char *own = setup->plan->in_container ? getenv("PYTHONPATH") : NULL;
+
+	setup_add_guest_at(setup, "template.so",
+	                   arena_printf(arena, "%s/_sandbox_template.abi3.so", dir));
+	strings_add(arena, env,
+	            arena_printf(arena, "PYTHONPATH=%s%s%s", dir, own && *own ? ":" : "",
+	                         own ? own : ""));
+	if (setup->plan->wishes.preload.count > 0)
+		plan_preloading(setup, env);
+}
+
+static void plan_template(struct setup *setup)
+{
 	struct plan *plan = setup->plan;
 
-	if (!plan->wishes.warm || !setup->launcher->enter_template_view ||
-	    changes_startup(&plan->wishes.env))
-		return;
-	const char *hook = setup_add_guest(setup, "template/sitecustomize.py");
-	setup_add_guest_at(
-		setup, "template.so",
-		arena_printf(arena, "%s/_sandbox_template.abi3.so", path_parent(arena, hook)));
-	STRINGS_ADD(arena, &plan->template.argv, setup->plan->runtime.executable,
+	plan_pause(setup, &plan->template.env);
+	STRINGS_ADD(setup->arena, &plan->template.argv, plan->runtime.executable,
 	            setup_path(setup, VOLUME_WORK, STAGED_STEM ".py"));
-	strings_add(arena, &plan->template.env,
-	            arena_printf(arena, "PYTHONPATH=%s", path_parent(arena, hook)));
-	if (plan->wishes.preload.count > 0)
-		plan_preloading(setup);
+}
+
+static void plan_image(struct setup *setup)
+{
+	struct runtime *runtime = &setup->plan->runtime;
+
+	plan_pause(setup, &runtime->pause_env);
+	setup_add_guest(setup, "template/_sandbox_image.py");
+	strings_add(setup->arena, &runtime->pause_env, "SANDBOX_IMAGE=1");
+	runtime->pauses_as_image = true;
+}
+
+static void plan_warm_start(struct setup *setup)
+{
+	if (!setup_may_start_warm(setup, startup_variables))
+		return;
+	if (setup->sees_host && setup->launcher->enter_template_view)
+		plan_template(setup);
+	else if (setup->plan->wishes.warm_always)
+		plan_image(setup);
 }
 
 /* glibc asks for no huge page until it has read these, and a local sandbox has no /sys. */
@@ -92,13 +99,21 @@ static void plan_huge_pages(struct setup *setup)
 	}
 }
 
-static void plan_kernel(struct setup *setup)
+/* Only some processors have them. */
+static void plan_memory_programs(struct setup *setup)
 {
 	for (const struct embedded_file *file = embedded_files; file->name; file++)
 		if (strcmp(file->name, "memory_reader") == 0)
 			setup_add_guest_program(setup, file->name);
-		else if (strncmp(file->name, "kernel", strlen("kernel")) == 0 ||
-		         strncmp(file->name, "memory", strlen("memory")) == 0)
+		else if (strcmp(file->name, "memory_writer.so") == 0)
+			setup_add_guest(setup, file->name);
+}
+
+static void plan_kernel(struct setup *setup)
+{
+	for (const struct embedded_file *file = embedded_files; file->name; file++)
+		if (strncmp(file->name, "kernel", strlen("kernel")) == 0 ||
+		    strcmp(file->name, "memory_image.py") == 0)
 			setup_add_guest(setup, file->name);
 	if (setup->plan->wishes.interactive && !setup->plan->in_container)
 		plan_huge_pages(setup);
@@ -117,12 +132,13 @@ static int prepare(struct setup *setup, sbx_error *err)
 {
 	const char *workers = toolchain_worker_cap(setup);
 
-	if (!setup->sees_host) {
-		python_image_prepare(setup);
-	} else {
+	if (setup->sees_host)
 		TRY(python_env_prepare(setup, err));
-		plan_template(setup);
-	}
+	else
+		python_image_prepare(setup);
+	plan_warm_start(setup);
+	if (setup->plan->wishes.may_be_interactive || setup->plan->runtime.pauses_as_image)
+		plan_memory_programs(setup);
 	if (setup->plan->wishes.may_be_interactive)
 		plan_kernel(setup);
 	if (setup->plan->wishes.may_plot)

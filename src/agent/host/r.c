@@ -1,6 +1,8 @@
 /* Finding R. */
 #include "agent/host/toolchain.h"
 
+#include <stdlib.h>
+
 static const struct toolchain_query query = {
 	.names = {"Rscript"},
 	.needs = {"share/R", "/etc/R"},
@@ -11,6 +13,25 @@ static const struct toolchain_query query = {
 	.commands = {"Rscript", "R"},
 	.site_settings = {"lib/R/etc/Renviron.site", "lib/R/etc/Rprofile.site"},
 };
+
+/* The script takes the place of the user's profile. R loads those packages as it starts. */
+static void plan_pause(struct setup *setup)
+{
+	static const char *const settings[] = {".Rprofile", ".Renviron"};
+	static const char *const packages[] = {"R/compiler",  "R/datasets", "R/graphics",
+	                                       "R/grDevices", "R/methods",  "R/stats",
+	                                       "R/utils"};
+	struct strings *reads = &setup->plan->template.reads;
+	struct arena *arena = setup->arena;
+
+	strings_add(arena, &setup->plan->runtime.pause_env,
+	            arena_printf(arena, "R_PROFILE_USER=%s", setup_add_guest(setup, "pause.R")));
+	for (size_t i = 0; i < ARRAY_SIZE(settings); i++)
+		STRINGS_ADD(arena, reads, setup_path(setup, VOLUME_WORK, settings[i]),
+		            setup_path(setup, VOLUME_HOME, settings[i]));
+	for (size_t i = 0; i < ARRAY_SIZE(packages); i++)
+		strings_add(arena, reads, setup_path(setup, VOLUME_ENV, packages[i]));
+}
 
 static int prepare(struct setup *setup, sbx_error *err)
 {
@@ -31,6 +52,9 @@ static int prepare(struct setup *setup, sbx_error *err)
 		workers = "1";
 	if (workers)
 		setup_set_env(setup, "OMP_NUM_THREADS", workers);
+	if (setup_may_start_warm(setup, (const char *const[]){"R_", NULL}) &&
+	    !(setup->plan->in_container && getenv("R_PROFILE_USER")))
+		plan_pause(setup);
 	setup_add_guest(setup, "install.R");
 	setup_add_guest(setup, "plots.R");
 	STRINGS_ADD(setup->arena, &setup->plan->runtime.probe, setup->plan->runtime.executable,

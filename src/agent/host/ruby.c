@@ -10,6 +10,15 @@ static const struct toolchain_query query = {
 	.commands = {"ruby", "gem", "irb", "rake", "bundle"},
 };
 
+/* As it starts, Ruby loads the newest version that it finds of a few gems. */
+static void plan_pause(struct setup *setup)
+{
+	strings_add(setup->arena, &setup->plan->runtime.pause_env, "LLM_SANDBOX_PAUSE=1");
+	STRINGS_ADD(setup->arena, &setup->plan->template.reads,
+	            setup_path(setup, VOLUME_ENV, "gems"), setup_path(setup, VOLUME_HOME, ".gem"),
+	            setup_path(setup, VOLUME_HOME, ".local/share/gem"));
+}
+
 static int prepare(struct setup *setup, sbx_error *err)
 {
 	struct arena *arena = setup->arena;
@@ -25,6 +34,8 @@ static int prepare(struct setup *setup, sbx_error *err)
 	              arena_printf(arena, "%s:", toolchain_search_path(setup, "gems")));
 	STRINGS_ADD(arena, &setup->plan->runtime.arguments, "-r",
 	            setup_add_guest(setup, "ruby_start.rb"));
+	if (setup_may_start_warm(setup, (const char *const[]){"RUBY", "GEM_", NULL}))
+		plan_pause(setup);
 	STRINGS_ADD(arena, &setup->plan->runtime.probe, setup->plan->runtime.executable,
 	            "--version");
 	return 0;

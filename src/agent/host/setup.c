@@ -67,3 +67,21 @@ const char *setup_path(const struct setup *setup, enum volume volume, const char
 {
 	return arena_printf(setup->arena, "%s/%s", setup->plan->volumes[volume], name);
 }
+
+static bool sets_any(const struct strings *variables, const char *const *prefixes)
+{
+	for (size_t i = 0; i < variables->count; i++)
+		for (const char *const *prefix = prefixes; *prefix; prefix++)
+			if (strncmp(variables->items[i], *prefix, strlen(*prefix)) == 0)
+				return true;
+	return false;
+}
+
+bool setup_may_start_warm(const struct setup *setup, const char *const *variables)
+{
+	static const char *const of_any_runtime[] = {"HOME=", "LD_", "XDG_", NULL};
+	const struct wishes *wishes = &setup->plan->wishes;
+
+	return wishes->warm && !setup->is_other && !sets_any(&wishes->env, of_any_runtime) &&
+	       !sets_any(&wishes->env, variables);
+}

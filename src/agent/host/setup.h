@@ -32,3 +32,6 @@ void setup_set_env(struct setup *setup, const char *key, const char *value);
 void setup_add_path(struct setup *setup, const char *dir);
 /* "<volume>/<name>". */
 const char *setup_path(const struct setup *setup, enum volume volume, const char *name);
+/* Not if the user has set a variable that leads to other code: one that starts with any of these.
+ */
+bool setup_may_start_warm(const struct setup *setup, const char *const *variables);

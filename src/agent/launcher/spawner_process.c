@@ -57,18 +57,6 @@ static void launch(struct state *state, struct jail_shape shape, struct launch_f
 		init_report_failure(fds.control_fd, &error);
 }
 
-/* The stack limit decides the address layout, so it has to be in place at exec. */
-static int limit_stack(const struct limits *limits)
-{
-	uint64_t bytes = limits->stack_bytes ? limits->stack_bytes : limits->main_stack_bytes;
-	struct rlimit limit;
-
-	if (!bytes || getrlimit(RLIMIT_STACK, &limit) < 0)
-		return 0;
-	limit.rlim_cur = bytes < limit.rlim_max ? bytes : limit.rlim_max;
-	return setrlimit(RLIMIT_STACK, &limit);
-}
-
 /*
  * Its streams are pipes, as a payload's are, so that Python sets them up alike. It holds
  * capabilities, so it must not be in a network that has payloads.
@@ -87,7 +75,7 @@ static _Noreturn void become_template(const struct state *state, int socket_fd, 
 	    (!state->left_host_network || unshare(CLONE_NEWNET) == 0) &&
 	    state->launcher->enter_template_view(context) == 0 &&
 	    dup2(socket_fd, CONTROL_FD) >= 0 && setsid() >= 0 &&
-	    limit_stack(&context->plan->limits) == 0 && !context->arena->failed &&
+	    limit_stack(plan_stack_bytes(context->plan)) == 0 && !context->arena->failed &&
 	    signal(SIGCHLD, SIG_DFL) != SIG_ERR && sigprocmask(SIG_SETMASK, &none, NULL) == 0) {
 		close_from(CONTROL_FD + 1);
 		execve(template->argv.items[0], (char *const *)template->argv.items,

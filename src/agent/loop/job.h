@@ -30,6 +30,8 @@ struct job_kind {
 	int (*step)(struct job *job, sbx_error *err);
 	/* Releases what it holds, however it ended. */
 	void (*end)(struct job *job);
+	/* For a service: a request is about to begin another job. */
+	void (*notice)(struct job *job, enum frame_type request);
 	bool may_park; /* it can be idle for long, and nobody else closes what it waits for */
 };
 

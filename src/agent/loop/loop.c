@@ -112,8 +112,12 @@ static int settle(struct job *job, int code, const sbx_error *err)
 static int begin_job(struct loop *loop, const struct job_row *row, const struct frame *frame,
                      sbx_error *err)
 {
-	struct job *job = add_job(loop, row->kind, row->context);
+	struct job *job;
 
+	for (job = TAILQ_FIRST(&loop->jobs); job; job = TAILQ_NEXT(job, link))
+		if (job->kind->notice)
+			job->kind->notice(job, row->request);
+	job = add_job(loop, row->kind, row->context);
 	if (!job)
 		return fail_memory(err);
 	job->id = loop->newest_id = frame->id;

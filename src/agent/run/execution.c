@@ -238,7 +238,7 @@ int execution_conclude(struct outcome *outcome, struct buffer *said, struct exec
 		              strerror(exec_errno));
 		status = W_EXITCODE(exec_errno == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE, 0);
 	}
-	outcome->warm = jail->kind.warm;
+	outcome->warm = jail->kind.warm || jail->has_paused;
 	outcome->measured = jail->reported;
 	outcome->cpu_ns = jail->report.ns;
 	outcome->peak_bytes = jail->report.peak_bytes;

@@ -1,8 +1,7 @@
-/* Building, arming and starting a jail. */
+/* Building and arming a jail. */
 #include "agent/run/jail.h"
 
 #include "agent/launcher/external.h"
-#include "agent/run/network.h"
 #include "agent/system/packet.h"
 #include "os/fd.h"
 
@@ -32,8 +31,9 @@ void jail_free(struct jail **pointer)
 	if (!jail)
 		return;
 	jail_await_armed(jail);
-	int own[] = {jail->control_fd, jail->init_fd,   jail->log_fd, jail->stdin_fd,
-	             jail->stdout_fd,  jail->stderr_fd, jail->gate_fd};
+	int own[] = {jail->control_fd, jail->init_fd,   jail->log_fd,
+	             jail->stdin_fd,   jail->stdout_fd, jail->stderr_fd,
+	             jail->gate_fd,    jail->paused_fd, jail->go_fd};
 	packet_close_fds(own, ARRAY_SIZE(own));
 	packet_close_fds(jail->fds, JAIL_FD_COUNT);
 	if (jail->lasts)
@@ -72,6 +72,8 @@ static int begin(struct jail **out, int *theirs, struct jail_parts *parts, struc
 		.stdout_fd = -1,
 		.stderr_fd = -1,
 		.gate_fd = -1,
+		.paused_fd = -1,
+		.go_fd = -1,
 		.gate.step = GATE_STEP_COUNT,
 	};
 	memset(jail->fds, -1, sizeof(jail->fds));
@@ -160,7 +162,9 @@ static size_t write_order(struct order *order, const struct jail *jail)
 	lockdown->subreaper = jail->kind.workload == WORKLOAD_INTERPRETER;
 	lockdown->is_guest = jail->kind.is_guest;
 	lockdown->counts_apart = launcher->shares_user_namespace && parts->plan->limits.processes;
-	limits_plan(lockdown, &parts->plan->limits, jail->kind.workload);
+	const struct limits limits =
+		jail->kind.resumes ? image_limits(&parts->image, parts->plan) : parts->plan->limits;
+	limits_plan(lockdown, &limits, jail->kind.workload);
 	lockdown->filter_length = (uint32_t)(parts->filter.size / sizeof(*lockdown->filter));
 	memcpy(lockdown->filter, buffer_text(&parts->filter), parts->filter.size);
 	return offsetof(struct order, lockdown.filter) + parts->filter.size;
@@ -273,71 +277,6 @@ void jail_watch_cpu(struct jail *jail)
 		           jail->kind.workload == WORKLOAD_INTERPRETER ? ORDER_RENEW_CPU
 		                                                       : ORDER_WATCH_CPU,
 		           cpu_ns);
-}
-
-static void add_strings(struct buffer *message, const char *const *items, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		buffer_add(message, items[i], strlen(items[i]) + 1);
-}
-
-static void append_directory(struct arena *arena, struct strings *env, const char *name,
-                             const char *dir)
-{
-	const char *before = strings_get(env, name);
-
-	strings_put(arena, env,
-	            arena_printf(arena, "%s=%s%s%s", name, before ? before : "",
-	                         before && *before ? ":" : "", dir));
-}
-
-static struct strings environment_of(struct arena *arena, const struct jail_parts *parts,
-                                     const struct command *command)
-{
-	struct strings env = {0};
-
-	strings_add_all(arena, &env, parts->spawner->context->env.items);
-	for (size_t i = 0; i < command->env.count; i++)
-		strings_put(arena, &env, command->env.items[i]);
-	network_add_variables(arena, &env, &parts->network_env, &command->env);
-	if (parts->tools_in_variables) {
-		const char *dir =
-			arena_printf(arena, "%s/" TOOLS_DIR_NAME, parts->plan->volumes[VOLUME_ENV]);
-
-		append_directory(arena, &env, "PATH", dir);
-		append_directory(arena, &env, "PYTHONPATH", dir);
-	}
-	return env;
-}
-
-int jail_start(struct jail *jail, const struct command *command, sbx_error *err)
-{
-	const char *const head[] = {command->cwd, command->warm_prelude};
-	struct launch launch = {.mode = jail->kind.mode,
-	                        .terminal_rows = command->terminal.rows,
-	                        .terminal_columns = command->terminal.columns};
-	AUTO_BUFFER message = {0};
-	AUTO_ARENA arena = {0};
-
-	buffer_add(&message, &launch, sizeof(launch));
-	add_strings(&message, head, ARRAY_SIZE(head));
-	if (!jail->kind.warm) {
-		struct strings env = environment_of(&arena, jail->parts, command);
-
-		add_strings(&message, command->argv.items,
-		            launch.argument_count = (uint32_t)command->argv.count);
-		add_strings(&message, env.items, launch.variable_count = (uint32_t)env.count);
-	}
-	if (message.failed || arena.failed)
-		return fail_memory(err);
-	launch.size = (uint32_t)(message.size - sizeof(launch));
-	memcpy(message.data, &launch, sizeof(launch));
-	jail->launch = message;
-	message = (struct buffer){0};
-	jail_send_launch(jail);
-	jail->state = JAIL_RUNNING;
-	jail_watch_cpu(jail);
-	return 0;
 }
 
 void jail_let_last(struct jail *jail)

@@ -3,6 +3,7 @@
 
 #include "agent/boundary/cgroup.h"
 #include "agent/boundary/limits.h"
+#include "agent/warm/image.h"
 #include "agent/warm/template.h"
 
 /* What all of a sandbox's jails are made with. */
@@ -10,6 +11,7 @@ struct jail_parts {
 	const struct plan *plan;
 	const struct spawner *spawner;
 	struct template *template;
+	struct image image;
 	struct buffer filter;
 	struct cgroup cgroup, tools_cgroup; /* the second holds compilers and installers */
 	uint64_t jails_made;
@@ -32,7 +34,8 @@ struct jail_kind {
 	/* The rest is settled by arming. */
 	enum workload workload;
 	enum jail_input input;
-	bool warm;
+	bool warm;             /* a fork of the template */
+	bool resumes;          /* from the image, so its limits allow for what was preloaded */
 	bool is_guest;         /* it is only a command's part of the shared jail */
 	enum launch_mode mode; /* this alone is settled by starting */
 };
@@ -59,9 +62,10 @@ struct jail {
 	int fds[JAIL_FD_COUNT]; /* from the hello, until arming hands them on */
 	uint32_t landlock_abi;
 	int stdin_fd, stdout_fd, stderr_fd, gate_fd; /* our ends, once it is armed */
+	int paused_fd, go_fd;                        /* of a runtime that pauses, or -1 */
 	bool forking;                                /* the template has yet to answer */
 	uint64_t template_generation;
-	uint64_t given_up_ns;    /* on an init that is stopping */
+	uint64_t given_up_ns;    /* on an init that is stopping, or a runtime that is to pause */
 	struct buffer launch;    /* what of its command the gate has yet to take */
 	struct gate_record gate; /* the last that came; its step is GATE_STEP_COUNT before any */
 
@@ -73,6 +77,7 @@ struct jail {
 	bool over_cpu, reported;
 	struct notice report;
 
+	bool has_paused; /* its runtime did, before its program */
 	bool lasts, paused;
 	LIST_ENTRY(jail) link;
 };
@@ -96,8 +101,11 @@ int jail_share(struct jail *jail, sbx_error *err);
 bool jail_await_armed(struct jail *jail);
 /* Whether one that has not been started can still be used. */
 bool jail_is_fit(struct jail *jail);
-/* Lets the armed process run the command. */
+/* Lets the armed process run the command, or a runtime that has paused go on with it. */
 int jail_start(struct jail *jail, const struct command *command, sbx_error *err);
+/* Ahead of that: has it run a runtime that pauses. `files` are its descriptors after the pipes. */
+int jail_start_pausing(struct jail *jail, const struct command *command, const int *files,
+                       size_t file_count, sbx_error *err);
 /* Says that it runs on between calls, until it is freed. */
 void jail_let_last(struct jail *jail);
 /* Has the init apply the CPU time limit; to an interpreter, from now on and anew. */
@@ -126,5 +134,8 @@ void jail_send_launch(struct jail *jail);
 bool jail_read_gate(struct jail *jail);
 /* The same, but it goes on waiting on behalf of a job. */
 bool jail_await_gate(struct jail *jail, struct job *job);
-/* After that: 0 if the command was started, the errno if its exec failed, or an error. */
+/* Waits on behalf of a job: 1 once its runtime has paused, and -1 if that never will. */
+int jail_await_pause(struct jail *jail, struct job *job);
+/* After the gate has closed: 0 if the command was started, the errno if its exec failed, or an
+ * error. */
 int jail_gate_verdict(const struct jail *jail, const struct command *command, sbx_error *err);

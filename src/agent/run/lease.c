@@ -2,7 +2,7 @@
 #include "agent/run/lease.h"
 
 #include "agent/boundary/filter.h"
-#include "agent/run/runner.h"
+#include "agent/run/early.h"
 #include "agent/run/shared.h"
 #include "os/fd.h"
 
@@ -89,6 +89,10 @@ static int step_reset(struct job *job, sbx_error *err)
 	saved_tree_drop(&runner->undo.saved);
 	if (storage_renew(runner->storage, err) < 0)
 		return job_fatal(job, err->code);
+	/* Its files are on mounts that are new for each lease. */
+	if (runner->parts.plan->runtime.probe_sets_up)
+		image_drop(&runner->parts.image);
+	early_expect(runner->early, job);
 	return job_acknowledge(job);
 }
 

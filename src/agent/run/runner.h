@@ -17,6 +17,7 @@ struct runner {
 	struct storage *storage;
 	struct jail_parts parts;
 	struct spares spares;
+	struct early *early;
 	struct undo undo;
 	struct interpreter interpreter;
 	struct network network;

@@ -134,7 +134,8 @@ static bool has_shape(const struct jail *jail, struct jail_shape shape)
 static bool has_kind(const struct jail *jail, struct jail_kind kind)
 {
 	return has_shape(jail, kind.shape) && jail->kind.workload == kind.workload &&
-	       jail->kind.input == kind.input && jail->kind.warm == kind.warm;
+	       jail->kind.input == kind.input && jail->kind.warm == kind.warm &&
+	       jail->kind.resumes == kind.resumes;
 }
 
 /* A cold start leaves a warm jail where it is: the next call may well be warm again. */

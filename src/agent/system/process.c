@@ -3,7 +3,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
-#include <stdint.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -31,4 +31,14 @@ int leave_stream(void)
 	if (null < 0 || dup2(null, STDIN_FILENO) < 0 || dup2(null, STDOUT_FILENO) < 0)
 		return -1;
 	return close(null);
+}
+
+int limit_stack(uint64_t bytes)
+{
+	struct rlimit limit;
+
+	if (!bytes || getrlimit(RLIMIT_STACK, &limit) < 0)
+		return 0;
+	limit.rlim_cur = bytes < limit.rlim_max ? bytes : limit.rlim_max;
+	return setrlimit(RLIMIT_STACK, &limit);
 }

@@ -137,7 +137,8 @@ bool template_fits_session(const struct template *template)
 	for (size_t i = 0; i < plan->template.reads.count; i++)
 		if (!is_unchanged(template, plan->template.reads.items[i]))
 			return false;
-	if (*plan->template.site && !adds_nothing(template, plan->template.site, true))
+	if (plan->template.site && *plan->template.site &&
+	    !adds_nothing(template, plan->template.site, true))
 		return false;
 	/* The workspace joins sys.path after start-up, so it can shadow only what was preloaded. */
 	return !plan->template.preloads ||

@@ -10,10 +10,14 @@ static bool has_type(const sbx_option *option, const char *type)
 	return strcmp(option->type, type) == 0;
 }
 
+static bool is_on_at_first(const sbx_option *option)
+{
+	return option->initial && strcmp(option->initial, "true") == 0;
+}
+
 static bool turns_off(const sbx_option *option)
 {
-	return has_type(option, "switch") && option->initial &&
-	       strcmp(option->initial, "true") == 0;
+	return has_type(option, "switch") && is_on_at_first(option);
 }
 
 const char *option_flag_name(struct arena *arena, const sbx_option *option)
@@ -41,10 +45,18 @@ const struct flag *option_flags(struct arena *arena)
 	const sbx_option *option;
 	size_t count = 0;
 
-	for (size_t i = 0; (option = sbx_option_at(i)); i++)
+	for (size_t i = 0; (option = sbx_option_at(i)); i++) {
+		const char *name = option_flag_name(arena, option);
+
 		if (option->help && (flag = ARENA_PUSH(arena, flags, count)))
-			*flag = (struct flag){option_flag_name(arena, option), option->value_name,
+			*flag = (struct flag){name, option->value_name,
 			                      .help = help_of(arena, option), .option = option};
+		if (option->help && option->value_name && is_on_at_first(option) &&
+		    (flag = ARENA_PUSH(arena, flags, count)))
+			*flag = (struct flag){arena_printf(arena, "no-%s", name),
+			                      .help = arena_printf(arena, "--%s false", name),
+			                      .option = option};
+	}
 	return arena->failed ? NULL : flags;
 }
 
@@ -70,8 +82,8 @@ int option_flag_apply(sbx_config *config, const struct setting *setting, sbx_err
 		return sbx_config_add(config, option->name, setting->value, err);
 	if (has_type(option, "map"))
 		return put_pair(config, option->name, setting, err);
-	if (has_type(option, "switch"))
-		return sbx_config_set(config, option->name, turns_off(option) ? "false" : "true",
-		                      err);
+	if (!setting->flag->value_name)
+		return sbx_config_set(config, option->name,
+		                      is_on_at_first(option) ? "false" : "true", err);
 	return sbx_config_set(config, option->name, setting->value, err);
 }

@@ -231,7 +231,7 @@ static void note_signals(struct header *header)
 
 static long create(const char *path)
 {
-	return must(SYS(openat, AT_FDCWD, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600),
+	return must(SYS(openat, AT_FDCWD, path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600),
 	            "cannot make", path);
 }
 

@@ -37,7 +37,7 @@ def start() -> None:
         __import__(__name__)
     else:
         # As a cold start has it, which captures the figures of child interpreters too.
-        os.environ["PYTHONPATH"] = HERE
+        os.environ["PYTHONPATH"] = ":".join(filter(None, (HERE, os.environ.get("PYTHONPATH"))))
 
 
 start()

@@ -126,7 +126,7 @@ class _Twin:
         try:
             os.close(self.order)
             nowhere = os.open(os.devnull, os.O_RDWR)
-            for fd in range(CONTROL_FD + 1):
+            for fd in set(range(CONTROL_FD + 1)) - {order, answer}:
                 os.dup2(nowhere, fd)
             if os.read(order, 1) == b"y":
                 now = time.time

@@ -42,12 +42,11 @@ def _threads_remain() -> bool:
     return False
 
 
-def _leftover() -> str:
+def _leftover(descriptors: int) -> str:
     """What forks would share with each other, or lose."""
     if _threads_remain():
         return "left threads running"
-    # The standard three, the agent's socket, and the listing's own.
-    if len(os.listdir("/proc/self/fd")) > 5:
+    if len(os.listdir("/proc/self/fd")) > descriptors:
         return "left files open"
     with open("/proc/self/maps", "rb") as maps:
         if any(line.split()[1].endswith(b"s") and line.split()[1][1:2] == b"w" for line in maps):
@@ -82,7 +81,7 @@ def _files_to_watch() -> list[str]:
 
 
 def _scratch_directories() -> list[tuple[str, int]]:
-    """Each with its mode. The template has a home and a /tmp of its own, which start empty."""
+    """Each with its mode. A call's are not those that the imports wrote to."""
     return [
         (path, os.stat(path).st_mode)
         for top in (os.environ["HOME"], "/tmp")
@@ -106,16 +105,17 @@ class Preloader:
 
     def load(self, modules: list[str]) -> set[str]:
         """Returns names and paths for the agent to check: see `names` in `struct template`."""
-        mapped = _mapped_bytes()
+        mapped, descriptors = _mapped_bytes(), len(os.listdir("/proc/self/fd"))
         _enter_workspace()
+        directories = set(_scratch_directories())
         self.generators.watch(modules)
         names = self._import(modules)
-        self.directories = _scratch_directories()
+        self.directories = [each for each in _scratch_directories() if each not in directories]
         if "tempfile" in sys.modules:
             vars(sys.modules["tempfile"]).update(tempdir=None, _name_sequence=None)
         gc.unfreeze()
         gc.collect()
-        if flaw := self.generators.find() or _leftover():
+        if flaw := self.generators.find() or _leftover(descriptors):
             print("preloading", flaw, file=sys.stderr)
             self.template.refuse(False)
         if _has_own_finalizers():

@@ -6,22 +6,47 @@
 #include <limits.h>
 #include <poll.h>
 
-/* The template never returns to Python, so one set of before-fork hooks serves all its forks. */
-static PyObject *serve(PyObject *module, PyObject *names)
+/* The paused interpreter never returns to Python, so one set of before-fork hooks serves all. */
+static PyObject *multiply(PyObject *argument, bool as_image)
 {
 	Py_ssize_t size;
 	char *text;
 
-	(void)module;
-	if (PyBytes_AsStringAndSize(names, &text, &size) < 0 || input_prepare() < 0 ||
+	if (PyBytes_AsStringAndSize(argument, &text, &size) < 0 || input_prepare() < 0 ||
 	    finish_freeze() < 0)
 		return NULL;
 	PyOS_BeforeFork();
-	server_run(text, (size_t)size);
+	if (as_image)
+		image_write(text);
+	else
+		server_run(text, (size_t)size);
 	PyOS_AfterFork_Child();
 	/* From here on, an exception would let the program run without its call. */
 	if (input_choose() < 0 || finish_arm() < 0)
 		lockdown_fail(CONTROL_FD, GATE_LAUNCH);
+	return Py_BuildValue("");
+}
+
+static PyObject *serve(PyObject *module, PyObject *names)
+{
+	(void)module;
+	return multiply(names, false);
+}
+
+static PyObject *write_image(PyObject *module, PyObject *guest_dir)
+{
+	(void)module;
+	return multiply(guest_dir, true);
+}
+
+/* Libraries notice a fork by getpid(), and each call's process has the id that this one has. */
+static PyObject *leave_first_process(PyObject *module, PyObject *unused)
+{
+	(void)module;
+	(void)unused;
+	PyOS_BeforeFork();
+	image_go_on_in_fork();
+	PyOS_AfterFork_Child();
 	return Py_BuildValue("");
 }
 
@@ -71,7 +96,7 @@ static PyObject *exempt_memory(PyObject *module, PyObject *arguments)
 	(void)module;
 	if (!PyArg_ParseTuple(arguments, "KK", &address_space_bytes, &data_bytes))
 		return NULL;
-	server_exempt_memory(address_space_bytes, data_bytes);
+	server_exempt_memory((struct preloaded_memory){address_space_bytes, data_bytes});
 	return Py_BuildValue("");
 }
 
@@ -85,6 +110,8 @@ static PyObject *c_random(PyObject *module, PyObject *unused)
 
 static PyMethodDef functions[] = {
 	{"serve", serve, METH_O, NULL},
+	{"write_image", write_image, METH_O, NULL},
+	{"leave_first_process", leave_first_process, METH_NOARGS, NULL},
 	{"await_call", await_call, METH_NOARGS, NULL},
 	{"watch_script", watch_script, METH_NOARGS, NULL},
 	{"refuse", refuse, METH_O, NULL},

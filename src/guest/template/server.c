@@ -10,11 +10,13 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-static struct {
-	uint64_t address_space_bytes, data_bytes;
-} exempt;
+enum {
+	STATUS_IMPORT_FAILED = 3 /* src/lib/steps/warm.c has this too */
+};
 
-static void greet(enum template_state state, const char *names, size_t size)
+static struct preloaded_memory exempt;
+
+static int greet(enum template_state state, const char *names, size_t size)
 {
 	static char greeting[TEMPLATE_GREETING_BYTES];
 
@@ -22,20 +24,23 @@ static void greet(enum template_state state, const char *names, size_t size)
 		_exit(1);
 	greeting[0] = (char)state;
 	memcpy(greeting + 1, names, size);
-	if (packet_send(CONTROL_FD, greeting, size + 1, NULL, 0) < 0)
-		_exit(1);
+	return packet_send(CONTROL_FD, greeting, size + 1, NULL, 0);
 }
 
 _Noreturn void server_refuse(bool import_failed)
 {
 	greet(import_failed ? TEMPLATE_IMPORT_FAILED : TEMPLATE_UNFIT, "", 0);
-	_exit(1);
+	_exit(import_failed ? STATUS_IMPORT_FAILED : 1);
 }
 
-void server_exempt_memory(uint64_t address_space_bytes, uint64_t data_bytes)
+void server_exempt_memory(struct preloaded_memory preloaded)
 {
-	exempt.address_space_bytes = address_space_bytes;
-	exempt.data_bytes = data_bytes;
+	exempt = preloaded;
+}
+
+struct preloaded_memory server_preloaded_memory(void)
+{
+	return exempt;
 }
 
 static void raise_limit(struct lockdown *lockdown, int resource, uint64_t bytes)
@@ -106,7 +111,8 @@ void server_run(const char *names, size_t size)
 		_exit(1);
 	/* What is still buffered would come out of every child. */
 	fflush(NULL);
-	greet(TEMPLATE_READY, names, size);
+	if (greet(TEMPLATE_READY, names, size) < 0)
+		_exit(1);
 	while (!fork_into_jail())
 		continue;
 }

@@ -12,8 +12,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-ENVIRONMENT = "/.sandbox/env/"
-
 
 def load(path: str) -> "dict[str, Any]":
     with open(path, "rb") as file:
@@ -31,6 +29,8 @@ def pause(path: str) -> "Any":
         sys.path_hooks.remove(pause)
         names = {name.partition(".")[0] for name in sys.modules} - sys.stdlib_module_names
         names |= {"sitecustomize", "usercustomize"}
+        if as_image:
+            template.leave_first_process()
         if modules:
             had_gc = "gc" in sys.modules
             generators = load(here + "/_sandbox_generators.py")["Generators"](template)
@@ -39,11 +39,15 @@ def pause(path: str) -> "Any":
                 del sys.modules["gc"]
             names |= preloader.load(modules)
         # Every installer changes one of the directories that the host's modules are found in.
-        names.update(p for p in sys.path if p.startswith("/") and not p.startswith(ENVIRONMENT))
+        names.update(p for p in sys.path if p.startswith("/") and not p.startswith(environment))
         # A call's environment is another directory than the one that these have listed.
-        for known in [p for p in sys.path_importer_cache if p.startswith(ENVIRONMENT)]:
+        for known in [p for p in sys.path_importer_cache if p.startswith(environment)]:
             del sys.path_importer_cache[known]
-        template.serve(os.fsencode("\0".join(names) + "\0"))
+        if as_image:
+            image = load(here + "/_sandbox_image.py")["Image"](names, environment, bool(modules))
+            template.write_image(os.fsencode(os.path.dirname(here)))
+        else:
+            template.serve(os.fsencode("\0".join(names) + "\0"))
         if modules:
             preloader.after_fork()
     except BaseException:
@@ -52,7 +56,7 @@ def pause(path: str) -> "Any":
             sys.excepthook(*sys.exc_info())
         finally:
             os._exit(1)
-    prelude = template.await_call()
+    prelude = image.await_call() if as_image else template.await_call()
     if modules:
         preloader.before_script()
     if prelude:
@@ -62,7 +66,11 @@ def pause(path: str) -> "Any":
 
 here = sys.path.pop(0)
 modules = os.environ.pop("SANDBOX_PRELOAD", "").split()
-del sys.path_importer_cache[here], os.environ["PYTHONPATH"]
+as_image = os.environ.pop("SANDBOX_IMAGE", "")
+environment = os.path.dirname(os.path.dirname(here)) + "/env/"
+del sys.path_importer_cache[here]
+if own_path := os.environ.pop("PYTHONPATH").partition(":")[2]:
+    os.environ["PYTHONPATH"] = own_path
 del sys.modules[__name__], sys.modules[template.__name__]
 try:
     # The runtime's own. If there is none, `site` takes the error for that of this module.

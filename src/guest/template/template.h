@@ -3,6 +3,9 @@
 #pragma once
 
 #include <Python.h>
+
+#include "agent/system/pausing.h"
+
 #include <stdbool.h>
 
 #define AUTO_OBJECT __attribute__((cleanup(object_release))) PyObject
@@ -18,7 +21,13 @@ static inline void object_release(PyObject **object)
 void server_run(const char *names, size_t size);
 _Noreturn void server_refuse(bool import_failed);
 /* Raises each child's memory limits by what preloading has mapped. */
-void server_exempt_memory(uint64_t address_space_bytes, uint64_t data_bytes);
+void server_exempt_memory(struct preloaded_memory preloaded);
+struct preloaded_memory server_preloaded_memory(void);
+
+/* image.c. The parent ends as its child does. */
+void image_go_on_in_fork(void);
+/* Returns only in a process that was made of the image. */
+void image_write(const char *guest_dir);
 
 /* input.c: the first in the template, the second in a child. -1 has set an exception. */
 int input_prepare(void);

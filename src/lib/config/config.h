@@ -14,6 +14,11 @@ enum kernel_type {
 	KERNEL_IPYTHON,
 	KERNEL_PYTHON
 };
+enum warmth {
+	WARM_NEVER,
+	WARM_USUALLY,
+	WARM_ALWAYS
+};
 enum conventions {
 	CONVENTIONS_HOST,
 	CONVENTIONS_SANDBOXFUSION

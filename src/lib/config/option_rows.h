@@ -33,6 +33,11 @@ OPTION(session_timeout, TIME, session_timeout_ns, PER_LEASE, KEYWORD, OR_NONE,
        FLAG(SANDBOX, "TIME", "the longest that the sandbox may live"))
 OPTION(conventions, CHOICE, conventions, SCOPE_ANY, KEYWORD,
        .choices = {[CONVENTIONS_HOST] = "host", [CONVENTIONS_SANDBOXFUSION] = "sandboxfusion"})
+OPTION(preload, LIST, preload, SCOPE_ANY, KEYWORD, OF_LANGUAGE, .check = check_module,
+       FLAG(SANDBOX, "MODULE", "a module to import once, ahead of all calls"))
+OPTION(warm, CHOICE, warm, SCOPE_ANY, KEYWORD, INITIAL("true"),
+       .choices = {[WARM_NEVER] = "false", [WARM_USUALLY] = "true", [WARM_ALWAYS] = "always"},
+       FLAG(SANDBOX, "WHEN", "do work ahead of calls: true, false or always"))
 OPTION(keep_processes, SWITCH, keep_processes, SCOPE_ANY, KEYWORD)
 OPTION(project_dir, TEXT, project_dir, SCOPE_ANY, KEYWORD)
 OPTION(tools, LIST, tools, PER_LEASE, .check = check_tool)
@@ -95,10 +100,6 @@ OPTION(python_executable, TEXT, python_executable, SCOPE_LOCAL,
        FLAG(LOCAL, "PATH",
             "the interpreter (default: that of this command's virtual environment, else python3 on "
             "PATH)"))
-OPTION(preload, LIST, preload, SCOPE_LOCAL, OF_LANGUAGE, .check = check_module,
-       FLAG(LOCAL, "MODULE", "a module to import once, ahead of all calls"))
-OPTION(warm, SWITCH, warm, SCOPE_ANY, INITIAL("true"),
-       FLAG(LOCAL, NULL, "start Python afresh for each call"))
 OPTION(bwrap_path, TEXT, bwrap_path, SCOPE_BUBBLEWRAP, KEYWORD,
        FLAG(LOCAL, "PATH", "the bwrap program (default: on PATH)"))
 OPTION(nsjail_path, TEXT, nsjail_path, SCOPE_NSJAIL, KEYWORD,

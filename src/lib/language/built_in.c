@@ -39,12 +39,22 @@ const struct language bash_language = {
 static const char install_gems[] = "GEM_HOME=$0/gems exec gem install --no-document "
 				   "--no-user-install --conservative \"$@\"";
 
+/* Ruby takes options from a "#!" line before it loads any library. */
+static int ruby_program(struct program *out, const struct submission *submission, sbx_error *err)
+{
+	struct bytes source = syntax_without_bom(submission->source);
+
+	out->run.warm &= source.size < 2 || memcmp(source.data, "#!", 2) != 0;
+	return definition_program(out, submission, err);
+}
+
 const struct language ruby_language = {
 	.name = "ruby",
 	.aliases = {"rb"},
 	.extensions = {"rb"},
 	.image = "ghcr.io/vndee/sandbox-ruby-302-bullseye",
-	.program = definition_program,
+	.starts_warm = true,
+	.program = ruby_program,
 	.definition.extension = "rb",
 	.definition.base = "ruby",
 	.definition.run = WORDS("{runtime}", "{source}"),

@@ -77,6 +77,7 @@ const struct language javascript_language = {
 	.aliases = {"js", "node"},
 	.extensions = {"js", "mjs", "cjs"},
 	.image = "ghcr.io/vndee/sandbox-node-22-bullseye",
+	.starts_warm = true,
 	.program = program,
 	.install = install,
 };

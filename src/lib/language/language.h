@@ -44,6 +44,7 @@ struct language {
 	const char *extensions[4]; /* without the dot, in lower case */
 	const char *image;         /* for container backends */
 	bool plots, compiled;
+	bool starts_warm; /* its finder knows how to start the runtime ahead of a call */
 	/* Makes a source that is UTF-8 say nothing else of itself. May be NULL. */
 	struct bytes (*as_text)(struct arena *arena, struct bytes source);
 	/* A source that a local pool runs once, to fill the compiler's cache; or NULL. */

@@ -55,7 +55,6 @@ static int program(struct program *out, const struct submission *submission, sbx
 		capture_plots(&out->run, submission);
 	strings_add(submission->arena, &out->run.argv, submission->runtime->executable);
 	stage(&out->run, submission);
-	out->run.warm = true;
 	return 0;
 }
 
@@ -103,6 +102,7 @@ const struct language python_language = {
 	.extensions = {"py"},
 	.image = "ghcr.io/vndee/sandbox-python-311-bullseye",
 	.plots = true,
+	.starts_warm = true,
 	.as_text = python_source_as_text,
 	.program = program,
 	.install = install,

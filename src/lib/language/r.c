@@ -7,6 +7,7 @@ static int program(struct program *out, const struct submission *submission, sbx
 
 	(void)err;
 	submission_interpret(&out->run, submission, "R");
+	out->run.warm &= !submission->plot_dir;
 	if (submission->plot_dir)
 		STRINGS_ADD(arena, &out->run.env,
 		            arena_printf(arena, "LLM_SANDBOX_PLOTS=%s", submission->plot_dir),
@@ -29,6 +30,7 @@ const struct language r_language = {
 	.extensions = {"r"},
 	.image = "ghcr.io/vndee/sandbox-r-451-bullseye",
 	.plots = true,
+	.starts_warm = true,
 	.program = program,
 	.install = install,
 };

@@ -92,6 +92,27 @@ static int check_policy(const sbx_config *config, sbx_error *err)
 	return config_policy(&(struct policy){0}, &arena, config, err);
 }
 
+static int check_warmth(const sbx_config *config, sbx_error *err)
+{
+	bool preloads = config->preload.count > 0, always = config->warm == WARM_ALWAYS;
+
+	if (preloads && config->language != &python_language)
+		return fail(err, SBX_EINVAL, "{preload} needs {lang} python, not %s",
+		            config->language->name);
+	if (preloads && !always && backend_has_container(config->backend))
+		return fail(err, SBX_EINVAL,
+		            "the %s backend cannot honour {preload} unless {warm} is always; the "
+		            "native backend can",
+		            config->backend->name);
+	if (config->keep_processes && (preloads || always) && !(always && config->interactive))
+		return fail(err, SBX_EINVAL,
+		            preloads ? "with {keep_processes}, Python starts afresh for each call; "
+		                       "leave out {preload}"
+		                     : "with {keep_processes}, each call starts afresh; leave out "
+		                       "{warm}");
+	return 0;
+}
+
 int config_check(const sbx_config *config, unsigned scope, sbx_error *err)
 {
 	const struct placement *placement = placement_of(config);
@@ -110,15 +131,10 @@ int config_check(const sbx_config *config, unsigned scope, sbx_error *err)
 	    !(config->backend->scope & SCOPE_MICROMAMBA) && !config->language->image &&
 	    !config->image && !config->dockerfile && !config->container_id && !config->pod_manifest)
 		return fail(err, SBX_EINVAL, "%s has no default image; set {image}", language);
-	if (config->preload.count > 0 && !python)
-		return fail(err, SBX_EINVAL, "{preload} needs {lang} python, not %s", language);
+	TRY(check_warmth(config, err));
 	if (config->interactive && !python)
 		return fail(err, SBX_ELANGUAGE, "interactive sessions run python, not %s",
 		            language);
-	if (config->keep_processes && config->preload.count > 0)
-		return fail(err, SBX_EINVAL,
-		            "with {keep_processes}, Python starts afresh for each call; leave out "
-		            "{preload}");
 	if (config->keep_processes && config->interactive && config->cpu_limit_ns)
 		return fail(err, SBX_EINVAL,
 		            "with {keep_processes}, {cpu_time_limit} cannot be kept for each cell; "

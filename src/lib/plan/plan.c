@@ -12,6 +12,13 @@ enum {
 	CONTAINER_INTERPRETER_BYTES = 1 << 30,
 };
 
+/* An interactive interpreter preloads for itself, and need not wait for another to do so too. */
+static bool starts_warm(const sbx_config *config)
+{
+	return config->warm && config->language->starts_warm && !config->keep_processes &&
+	       !(config->warm == WARM_ALWAYS && config->interactive);
+}
+
 static struct wishes wishes_of(struct arena *arena, const sbx_config *config)
 {
 	return (struct wishes){
@@ -22,8 +29,8 @@ static struct wishes wishes_of(struct arena *arena, const sbx_config *config)
 		.read_only_mounts = config->read_only_mounts,
 		.writable_mounts = config->writable_mounts,
 		.preload = config->preload,
-		.warm = config->warm && !config->keep_processes &&
-	                config->language == &python_language,
+		.warm = starts_warm(config),
+		.warm_always = config->warm == WARM_ALWAYS && !config->snapshot,
 		.skip_environment_setup = config->skip_environment_setup,
 		.interactive = config->interactive,
 		.may_be_interactive = config->interactive || config->is_pooled,

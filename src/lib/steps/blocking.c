@@ -13,7 +13,9 @@
 
 enum {
 	START_TIMEOUT_SECONDS = 120,
+	/* src/guest/kernel.py has these too. */
 	NO_IPYTHON_STATUS = 69,
+	PRELOAD_FAILED_STATUS = 68,
 };
 
 int call_complete(sbx_result **out, sbx_call *call, const struct progress *progress, sbx_error *err)
@@ -63,6 +65,10 @@ static int run_empty_cell(struct sandbox *sandbox, const sbx_config *config,
 		code = fail(err, SBX_EMISSING,
 		            "the runtime cannot import IPython; install it there, add "
 		            "{libraries}=[\"ipython\"], or use {kernel_type}=\"python\"");
+	else if (result->outcome.exit_code == PRELOAD_FAILED_STATUS)
+		code = fail(
+			err, SBX_EINVAL,
+			"{preload} takes modules that the interpreter can import, and one failed");
 	else if (!result_succeeded(result))
 		code = fail(err, SBX_ESANDBOX,
 		            "the interactive interpreter ended with status %u as it started",

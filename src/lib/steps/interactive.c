@@ -40,6 +40,10 @@ struct command interactive_command(sbx_call *call, enum cell_task task, struct b
 	            config->enable_plotting ? artifacts_plot_dir(call) : NULL);
 	if (config->quiet_cells)
 		strings_add(arena, &command.env, "SANDBOX_QUIET_CELLS=1");
+	if (config->warm == WARM_ALWAYS && config->preload.count > 0)
+		strings_add(arena, &command.env,
+		            arena_printf(arena, "SANDBOX_PRELOAD=%s",
+		                         strings_join(arena, &config->preload, " ")));
 	if (!plan_variable(&sandbox->plan, "GLIBC_TUNABLES"))
 		STRINGS_ADD(arena, &command.env, "GLIBC_TUNABLES=" MALLOC_TUNABLES,
 		            "SANDBOX_OWN_VARIABLE=GLIBC_TUNABLES");

@@ -10,13 +10,19 @@ static int install_configured(sbx_call *call)
 	return install_libraries(call, &call->sandbox->config->libraries, NULL);
 }
 
+static int make_image(sbx_call *call)
+{
+	return warm_make_image(call, install_configured);
+}
+
 /* A template that is ready has already shown that the interpreter starts. */
 static int probe(sbx_call *call)
 {
-	if (call->request->action == ACTION_RESET && !call->sandbox->plan.runtime.probe_sets_up)
-		return 0;
-	return call->sandbox->readiness.warm ? install_configured(call)
-	                                     : runtime_probe(call, install_configured);
+	const struct sandbox *sandbox = call->sandbox;
+	bool is_proven = call->request->action == ACTION_RESET || sandbox->readiness.warm;
+
+	return is_proven && !sandbox->plan.runtime.probe_sets_up ? make_image(call)
+	                                                         : runtime_probe(call, make_image);
 }
 
 static int wire(sbx_call *call)

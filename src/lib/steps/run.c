@@ -89,10 +89,10 @@ static int prepare_program(sbx_call *call)
 	call->program.compile.env = runtime_compiler_variables(call);
 	run->env = runtime_variables(call);
 	strings_add_all(&call->arena, &run->env, request->env.items);
+	/* A runtime takes both in as it starts, which a warm one has done without them. */
+	run->warm = !call->other && request->argv.count == 0 && request->env.count == 0;
 	TRY(call->source.language->program(&call->program, &call->submission, &call->error));
 	strings_add_all(&call->arena, &run->argv, request->argv.items);
-	/* An interpreter takes both in as it starts, which the template has done without them. */
-	run->warm &= request->argv.count == 0 && request->env.count == 0;
 	if (request->building == BUILD_DONE)
 		call->program.compile.argv.count = 0;
 	if (request->building == BUILD_AND_COPY)

@@ -133,3 +133,6 @@ int step_reset(sbx_call *call);
 int step_ping(sbx_call *call);
 /* A last step that does nothing. */
 int step_nothing(sbx_call *call);
+
+/* warm.c. Does nothing unless Python is to start from a memory image. */
+int warm_make_image(sbx_call *call, step_fn then);
