@@ -7,9 +7,6 @@
 #include <sys/mount.h>
 #include <sys/syscall.h>
 
-/* The new root is built here, so whatever comes from the host is cloned first. */
-#define SITE "/tmp"
-
 enum {
 	ROOT_BYTES = 64 << 20
 };
@@ -37,16 +34,17 @@ static int clone_source(int *out, const char *storage_path, const struct mount_r
 static int attach(int root_fd, int tree_fd, const struct mount_row *row, sbx_error *err)
 {
 	/* Read-only, since the payload owns its nodes and could change their modes for good. */
-	if (row->kind == MOUNT_PTYS && mount("devpts", SITE "/dev/pts", "devpts",
+	if (row->kind == MOUNT_PTYS && mount("devpts", "dev/pts", "devpts",
 	                                     MS_RDONLY | MS_NOSUID | MS_NOEXEC, PTYS_OPTIONS) < 0)
 		return fail_errno(err, SBX_ESANDBOX, "mount the sandbox's ptys");
 	return tree_fd < 0 ? 0 : mount_attach_below(tree_fd, root_fd, row->target, err);
 }
 
-static int make_root(int *out, const struct mounts *mounts, const struct plan *plan, sbx_error *err)
+static int make_root(int *out, const char *site, const struct mounts *mounts,
+                     const struct plan *plan, sbx_error *err)
 {
-	if (mount_tmpfs(SITE, ROOT_BYTES, 0755) < 0 ||
-	    (*out = open(SITE, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
+	if (mount_tmpfs(site, ROOT_BYTES, 0755) < 0 ||
+	    (*out = open(site, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0 || fchdir(*out) < 0)
 		return fail_errno(err, SBX_ESANDBOX, "mount the sandbox's root");
 	TRY(mounts_write_root(*out, mounts, plan, err));
 	if (mount_seal(*out, "", false) < 0)
@@ -54,8 +52,8 @@ static int make_root(int *out, const struct mounts *mounts, const struct plan *p
 	return 0;
 }
 
-int root_enter(const struct mounts *mounts, const struct plan *plan, const char *storage_path,
-               sbx_error *err)
+int root_build(const char *site, const struct mounts *mounts, const struct plan *plan,
+               const char *storage_path, sbx_error *err)
 {
 	AUTO_ARENA arena = {0};
 	int *trees = arena_alloc(&arena, mounts->count * sizeof(*trees));
@@ -65,13 +63,17 @@ int root_enter(const struct mounts *mounts, const struct plan *plan, const char 
 		return fail_memory(err);
 	for (size_t i = 0; i < mounts->count; i++)
 		TRY(clone_source(&trees[i], storage_path, &mounts->rows[i], err));
-	TRY(make_root(&root, mounts, plan, err));
+	TRY(make_root(&root, site, mounts, plan, err));
 	for (size_t i = 0; i < mounts->count; i++) {
 		TRY(attach(root, trees[i], &mounts->rows[i], err));
 		close_fd(&trees[i]);
 	}
-	if (fchdir(root) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
-	    umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)
+	return 0;
+}
+
+int root_enter(sbx_error *err)
+{
+	if (syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)
 		return fail_errno(err, SBX_ESANDBOX, "switch to the sandbox's root");
 	return 0;
 }

@@ -10,6 +10,7 @@
 #include <inttypes.h>
 #include <sched.h>
 #include <string.h>
+#include <sys/mount.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -62,6 +63,19 @@ static void add_mount(struct strings *argv, struct arena *arena,
 	}
 }
 
+/* bwrap reads the whole table of mounts for each that it is asked to bind. */
+static void add_mounts(struct strings *argv, struct arena *arena,
+                       const struct launch_context *context, uint32_t writable)
+{
+	const char *root = external_root(arena, context);
+
+	STRINGS_ADD(arena, argv, context->root_is_mounted ? "--dev-bind" : "--ro-bind", root, "/");
+	for (size_t i = 0; i < context->mounts.count; i++)
+		if (!context->root_is_mounted ||
+		    !external_comes_with_root(&context->mounts.rows[i]))
+			add_mount(argv, arena, context, &context->mounts.rows[i], writable);
+}
+
 static int launch(struct launch_context *context, struct jail_shape shape, struct launch_fds fds,
                   sbx_error *err)
 {
@@ -75,9 +89,7 @@ static int launch(struct launch_context *context, struct jail_shape shape, struc
 	            "--new-session", "--chdir", "/");
 	if (shape.cut_off)
 		strings_add(&arena, &argv, "--unshare-net");
-	STRINGS_ADD(&arena, &argv, "--ro-bind", external_root(&arena, context), "/");
-	for (size_t i = 0; i < context->mounts.count; i++)
-		add_mount(&argv, &arena, context, &context->mounts.rows[i], shape.writable);
+	add_mounts(&argv, &arena, context, shape.writable);
 	strings_add(&arena, &argv, "--");
 	external_add_init(&argv, &arena, context, shape);
 	return arena.failed ? fail_memory(err) : external_spawn(context, &argv, fds, -1, err);
@@ -90,6 +102,15 @@ static int launch(struct launch_context *context, struct jail_shape shape, struc
 static bool needs_namespaces(const struct plan *plan)
 {
 	return plan->disk_bytes || plan->layer_count > 0 || !landlock_abi();
+}
+
+/* Unless it has the host's network, the spawner will get a namespace from bwrap. */
+static int open_bubblewrap(struct launch_context *context, sbx_error *err)
+{
+	TRY(external_open(context, err));
+	if (needs_namespaces(context->plan))
+		return external_mount_root(context, err);
+	return context->plan->host_network ? external_write_root(context, err) : 0;
 }
 
 int bubblewrap_lend_main(void)
@@ -120,9 +141,10 @@ static int join_user_namespace(struct launch_context *context, sbx_error *err)
 	close_fd(&theirs);
 	if (packet_receive(ours, &(char){0}, 1, &namespace_fd, 1) <= 0)
 		return external_explain(context, log_fd, err);
-	if (setns(namespace_fd, CLONE_NEWUSER) < 0)
+	if (setns(namespace_fd, CLONE_NEWUSER) < 0 || unshare(CLONE_NEWNS) < 0 ||
+	    mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
 		return fail_errno(err, SBX_ESANDBOX, "join the user namespace that bwrap made");
-	return 0;
+	return external_mount_root(context, err);
 }
 
 const struct launcher bubblewrap_launcher = {
@@ -133,7 +155,7 @@ const struct launcher bubblewrap_launcher = {
 	.confines = true,
 	.spare_jails = 1,
 	.needs_namespaces = needs_namespaces,
-	.open = external_open,
+	.open = open_bubblewrap,
 	.join_user_namespace = join_user_namespace,
 	.new_storage = external_new_storage,
 	.launch = launch,

@@ -3,12 +3,13 @@
 
 #include "agent/boundary/init.h"
 #include "agent/boundary/mount.h"
+#include "agent/boundary/root.h"
 #include "agent/system/diagnose.h"
 #include "os/fd.h"
 #include "os/spawn.h"
-#include "os/tree.h"
 
 #include <sys/mount.h>
+#include <sys/stat.h>
 
 enum {
 	ROOM_FOR_OUR_FILES = 64 << 20,
@@ -33,12 +34,41 @@ int external_open(struct launch_context *context, sbx_error *err)
 	if (context->plan->disk_bytes &&
 	    mount_tmpfs(context->storage_path, ROOM_FOR_OUR_FILES, 0700) < 0)
 		return fail_errno(err, SBX_ESANDBOX, "mount storage of {disk_limit_bytes}");
-	AUTO_CLOSE int root = tree_open_directory(AT_FDCWD, external_root(context->arena, context),
-	                                          TREE_CREATE | TREE_FOLLOW);
-	if (root < 0)
+	if (mkdir(external_root(context->arena, context), 0755) < 0)
 		return fail_errno(err, SBX_ESANDBOX, "make the sandbox's root in '%s'",
 		                  context->plan->storage_dir);
+	return 0;
+}
+
+int external_write_root(const struct launch_context *context, sbx_error *err)
+{
+	AUTO_CLOSE int root = open(external_root(context->arena, context), O_PATH | O_CLOEXEC);
+
 	return mounts_write_root(root, &context->mounts, context->plan, err);
+}
+
+bool external_comes_with_root(const struct mount_row *row)
+{
+	return row->kind == MOUNT_GRANT || row->kind == MOUNT_DEVICE || row->kind == MOUNT_PTYS;
+}
+
+int external_mount_root(struct launch_context *context, sbx_error *err)
+{
+	const struct mounts *all = &context->mounts;
+	struct mounts lasting = {arena_alloc(context->arena, all->count * sizeof(*all->rows)),
+	                         all->count};
+
+	if (!lasting.rows)
+		return fail_memory(err);
+	/* The others get only their mount points. */
+	for (size_t i = 0; i < all->count; i++)
+		lasting.rows[i] = external_comes_with_root(&all->rows[i])
+		                          ? all->rows[i]
+		                          : (struct mount_row){MOUNT_SHM, all->rows[i].target,
+		                                               .is_file = all->rows[i].is_file};
+	TRY(root_build(external_root(context->arena, context), &lasting, context->plan, NULL, err));
+	context->root_is_mounted = true;
+	return chdir("/") < 0 ? fail_errno(err, SBX_ESANDBOX, "leave the sandbox's root") : 0;
 }
 
 int external_new_storage(int *root_fd, struct launch_context *context, sbx_error *err)

@@ -8,6 +8,14 @@ enum {
 };
 
 int external_open(struct launch_context *context, sbx_error *err);
+/*
+ * One of these two follows. Mounts that are made once and sealed spare the launcher most of its
+ * work, but need a mount namespace of ours. Without one, the root is a plain directory.
+ */
+int external_mount_root(struct launch_context *context, sbx_error *err);
+int external_write_root(const struct launch_context *context, sbx_error *err);
+/* Whether a root that is mounted has it already. */
+bool external_comes_with_root(const struct mount_row *row);
 int external_new_storage(int *root_fd, struct launch_context *context, sbx_error *err);
 /* The host directory that is the sandbox's root, and that of a volume. */
 const char *external_root(struct arena *arena, const struct launch_context *context);

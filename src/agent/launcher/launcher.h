@@ -20,6 +20,7 @@ struct launch_context {
 	const char *launcher_shown; /* its path on the host, which the agent may see elsewhere */
 	int program_fd;             /* our own executable, which other programs run as the init */
 	int base_ns_fd;             /* of the native launcher */
+	bool root_is_mounted;       /* of an external launcher: see external_mount_root() */
 	bool is_filtered;           /* this process is the agent, and has confined itself */
 	struct rlimit open_files;   /* as the caller had it, and commands get it */
 };
@@ -48,7 +49,7 @@ struct launcher {
 
 	/* The rest run in the spawner. Those that a launcher has no use for are NULL. */
 
-	/* Gets the capabilities for making a network, if needs_namespaces() said no. */
+	/* Gets the capabilities for making a network and mounts, if needs_namespaces() said no. */
 	int (*join_user_namespace)(struct launch_context *context, sbx_error *err);
 	/* Opens the directory in which the agent then makes new volumes. */
 	int (*new_storage)(int *root_fd, struct launch_context *context, sbx_error *err);

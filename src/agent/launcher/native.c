@@ -8,7 +8,8 @@ static int open_native(struct launch_context *context, sbx_error *err)
 {
 	struct plan *plan = context->plan;
 
-	TRY(root_enter(&context->mounts, plan, context->storage_path, err));
+	TRY(root_build("/tmp", &context->mounts, plan, context->storage_path, err));
+	TRY(root_enter(err));
 	for (size_t i = 0; i < plan->layer_count; i++)
 		plan->layers[i].source = plan->layers[i].target;
 	return namespaces_begin(&context->base_ns_fd, plan, err);

@@ -25,24 +25,6 @@ enum {
 	PRIVATE_RUN_BYTES = 64 << 10,
 };
 
-static int seal_grants(struct launch_context *context, sbx_error *err)
-{
-	const struct mounts *mounts = &context->mounts;
-	AUTO_CLOSE int root = open(external_root(context->arena, context), O_PATH | O_CLOEXEC);
-
-	for (const struct mount_row *row = mounts->rows; row < mounts->rows + mounts->count;
-	     row++) {
-		if (row->kind != MOUNT_GRANT)
-			continue;
-		AUTO_CLOSE int tree = mount_clone(row->source);
-		if (tree < 0 || mount_seal(tree, "", false) < 0)
-			return fail_errno(err, SBX_ESANDBOX, "mount '%s' in the sandbox",
-			                  row->target);
-		TRY(mount_attach_below(tree, root, row->target, err));
-	}
-	return 0;
-}
-
 /* The storage, and a link to nsjail, may lie in what gets covered. */
 static int cover_run(struct launch_context *context, sbx_error *err)
 {
@@ -61,7 +43,7 @@ static int cover_run(struct launch_context *context, sbx_error *err)
 static int open_nsjail(struct launch_context *context, sbx_error *err)
 {
 	TRY(external_open(context, err));
-	TRY(seal_grants(context, err));
+	TRY(external_mount_root(context, err));
 	return cover_run(context, err);
 }
 
@@ -105,7 +87,9 @@ static void add_mount(struct buffer *config, struct arena *arena,
 
 	switch (row->kind) {
 	case MOUNT_GRANT:
-		/* It comes with the root. */
+	case MOUNT_DEVICE:
+	case MOUNT_PTYS:
+		/* They come with the root. */
 	case MOUNT_LAYER:
 		break;
 	case MOUNT_VOLUME:
@@ -117,12 +101,8 @@ static void add_mount(struct buffer *config, struct arena *arena,
 		add_bind(config, row->source, row->target,
 		         mount_is_writable(row, writable) ? "nodev: true rw: true" : "nodev: true");
 		break;
-	case MOUNT_DEVICE:
 	case MOUNT_COVER:
 		add_bind(config, row->source, row->target, "");
-		break;
-	case MOUNT_PTYS:
-		add_fresh(config, "devpts", row->target, PTYS_OPTIONS, "noexec: true");
 		break;
 	case MOUNT_SHM:
 		add_fresh(config, "tmpfs", row->target,

@@ -68,6 +68,15 @@ static bool is_resting(struct spares *spares)
 	return false;
 }
 
+/* Another program takes longer over a jail than a short call runs, so two at once keep up better.
+ */
+static bool may_build(const struct spares *spares)
+{
+	return spares->open && !spares->stalled &&
+	       (!spares->calls_waiting ||
+	        (spares->parts->spawner->launcher->program && !spares->unhurried));
+}
+
 static int refill(struct spares *spares)
 {
 	const struct template *template = spares->parts->template;
@@ -110,14 +119,13 @@ static int step(struct job *job, sbx_error *err)
 	if (armed && armed->kind.warm &&
 	    armed->template_generation != spares->parts->template->generation)
 		jail_free(&spares->armed);
-	if (spares->open && !spares->stalled && !spares->calls_waiting && !is_resting(spares) &&
-	    refill(spares) < 0)
+	if (may_build(spares) && !is_resting(spares) && refill(spares) < 0)
 		stall(spares);
 	if (spares->next && spares->next->state == JAIL_BUILDING) {
 		service->awaited = spares->next->number;
 		job_wait_for(job, spares->next->control_fd, POLLIN);
 	}
-	if (!spares->calls_waiting && !spares->stalled && spares->open)
+	if (may_build(spares))
 		job_wait_until(job, spares->resume_ns);
 	job_wait_for_others(job);
 	return JOB_GOES_ON;
