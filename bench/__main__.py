@@ -40,7 +40,7 @@ def make_parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     for flag, known in (("--profiles", PROFILES), ("--contenders", CONTENDERS)):
         about = f"only these, of: {', '.join(known)}"
-        add(flag, type=names_from(known), default=list(known), metavar="A,B", help=about)
+        add(flag, type=names_from(known), metavar="A,B", help=about)
     add("--quick", action="store_true", help="one small round of each profile, for correctness")
     add("--rounds", type=positive, metavar="N", help="at most this many rounds of each profile")
     add("--seed", type=int, default=1, help="of the order within rounds (default: 1)")
@@ -69,13 +69,15 @@ def measure(options: argparse.Namespace) -> Run:
         versions=host.versions(images),
         load_average=os.getloadavg()[0],
     )
-    profiles = [PROFILES[name] for name in options.profiles]
+    usual = [name for name, each in PROFILES.items() if options.quick or not each.only_if_named]
+    profiles = [PROFILES[name] for name in options.profiles or usual]
+    contenders = options.contenders or list(CONTENDERS)
     prefixes = sorted({sys.prefix, sys.base_prefix})
     rounds = options.rounds or (1 if options.quick else None)
     with tempfile.TemporaryDirectory(prefix="llm-sandbox-bench-") as scratch:
         settings = Settings(sys.executable, prefixes, images, options.quick, scratch)
         try:
-            run_all(run, profiles, options.contenders, settings, options.cache, rounds)
+            run_all(run, profiles, contenders, settings, options.cache, rounds)
         finally:
             results.save([run], options.output / "results.json")
     return run

@@ -68,14 +68,14 @@ def warm_call(contender: str) -> Series:
 PEER_RATE = Series("workers", "llm-sandbox-bubblewrap", "16_at_once_per_s")
 
 TARGETS = (
-    launches("`native` print, back to back", warm_call("native"), 0.125),
-    launches("`native` print, 20 ms apart", Series("paced", "native", "warm_call_ms"), 0.067),
+    launches("`native` print, back to back", warm_call("native"), 0.08),
+    launches("`native` print, 20 ms apart", Series("paced", "native", "warm_call_ms"), 0.06),
     launches("`native` JSON task", Series("json", "native", "call_ms"), 0.6),
     launches("`native` pandas task, preloaded", Series("pandas", "native", "call_ms"), 0.067),
     launches(
         "`native` open with full set-up + run + close",
         Series("setup", "native", "total_ms"),
-        1.3,
+        0.95,
         "call_ms",
     ),
     launches("`bubblewrap` print", warm_call("bubblewrap"), 1.15),
@@ -87,6 +87,42 @@ TARGETS = (
         1,
     ),
     versus("`nsjail` print / llm-sandbox's", warm_call("nsjail"), "llm-sandbox-nsjail", "<", 1),
+    *(
+        launches(f'`{name}` print, `warm="always"`', Series("always", name, "warm_call_ms"), 0.6)
+        for name in ("bubblewrap", "nsjail")
+    ),
+    *(
+        launches(
+            f'`{name}` pandas task, preloaded, `warm="always"`',
+            Series("always-pandas", name, "call_ms"),
+            0.15,
+        )
+        for name in ("bubblewrap", "nsjail", "docker")
+    ),
+    launches(
+        "the same as a first interactive cell", Series("first-cell", "native", "call_ms"), 0.15
+    ),
+    *(
+        versus(
+            f"`{name}` {step} without set-up / llm-sandbox's",
+            Series("opening", name, f"{step}_ms"),
+            f"llm-sandbox-{name}",
+            "≤",
+            1,
+        )
+        for name in ("bubblewrap", "nsjail")
+        for step in ("open", "close")
+    ),
+    *(
+        versus(
+            f"`native` print in {shown}, 250 ms apart / the plain runtime",
+            Series("runtimes", "native", f"{shown.lower()}_ms"),
+            "bare",
+            "≤",
+            0.3,
+        )
+        for shown in ("JavaScript", "Ruby", "R")
+    ),
     versus("`docker` print / bare interpreter", warm_call("docker"), "bare", "≤", 1.5),
     versus(
         "`native` open on a cached image / `docker` on the same",
@@ -125,7 +161,7 @@ TARGETS = (
             Series("workers", "native", "16_at_once_per_s"),
             peer,
             "≥",
-            5,
+            10,
         )
         for peer in ("llm-sandbox-bubblewrap", "llm-sandbox-nsjail")
     ),
@@ -134,12 +170,29 @@ TARGETS = (
         Series("sustained", "native", "last_quarter_per_s"),
         PEER_RATE,
         "≥",
-        5,
+        10,
+    ),
+    Target(
+        "the same over a million calls / `llm-sandbox-bubblewrap`",
+        Series("million", "native", "16_at_once_per_s"),
+        PEER_RATE,
+        "≥",
+        10,
+    ),
+    *(
+        Target(
+            f"growth over those calls, {what}", Series("million", "native", metric), None, "≤", n
+        )
+        for what, metric, n in (
+            ("MiB of memory", "memory_growth_mib", 1),
+            ("descriptors", "descriptor_growth_count", 0),
+            ("mounts", "mount_growth_count", 0),
+        )
     ),
     launches(
         "`native` lease + run + release",
         Series("pool", "native", "lease_run_release_ms"),
-        0.25,
+        0.1,
         "launch_ms",
     ),
     launches(

@@ -39,8 +39,10 @@ MARKERS = (
 def pytest_addoption(parser):
     parser.addoption(
         "--backends",
-        default=",".join(name for name in BACKEND_FIXTURES["backend"] if name != "ssh"),
-        help="the backends to test, of %(default)s; and ssh, which is tested only if it is named",
+        default=",".join(
+            name for name in BACKEND_FIXTURES["backend"] if name not in support.ONLY_IF_NAMED
+        ),
+        help="the backends to test, of %(default)s; ssh and always only if they are named",
     )
     parser.addoption("--every-backend", action="store_true", help="as if each test were marked so")
 

@@ -62,6 +62,7 @@ class Driver(ABC):
     def __init__(self, contender: Contender, settings: Settings) -> None:
         self.contender = contender
         self.settings = settings
+        self.preferred: dict[str, Any] = {}
 
     @abstractmethod
     def open(
@@ -97,6 +98,15 @@ class Driver(ABC):
             yield sandbox
         finally:
             self.discard(sandbox)
+
+    @contextmanager
+    def preferring(self, **keywords: Any) -> Iterator[None]:
+        """Our own sandboxes that are opened meanwhile get these keywords."""
+        self.preferred = keywords if self.contender.side == "ours" else {}
+        try:
+            yield
+        finally:
+            self.preferred = {}
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:

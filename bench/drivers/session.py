@@ -131,7 +131,7 @@ class SessionDriver(Driver):
         # The peer's set-up takes seconds. Ours always runs as it does by default.
         if self.contender.side == "peer" and not full_setup:
             keywords["skip_environment_setup"] = True
-        return Session(SandboxSession(**keywords))
+        return Session(SandboxSession(**keywords | self.preferred))
 
     @contextlib.contextmanager
     def pool(self, size: int, **keywords: Any) -> Iterator[Sandbox]:
@@ -142,7 +142,7 @@ class SessionDriver(Driver):
             yield leases
 
     def interactive(self) -> contextlib.AbstractContextManager[Sandbox]:
-        return contextlib.closing(Session(self.interactive_session()))
+        return contextlib.closing(Session(self.interactive_session(**self.preferred)))
 
     def interactive_session(self, **keywords: Any) -> SandboxSession:
         return InteractiveSandboxSession(kernel_type="python", **self.keywords() | keywords)

@@ -20,6 +20,7 @@ from . import (
     snapshots,
     trainer,
     variables,
+    warm,
 )
 from .timing import Sample
 
@@ -34,6 +35,8 @@ class Profile:
     rounds: int
     # For contenders that take seconds over one round.
     fewer_rounds: Mapping[str, int] = field(default_factory=dict)
+    # It takes so long that only a quick run has it unasked.
+    only_if_named: bool = False
 
 
 ALL = tuple(name for name in CONTENDERS if name not in ("bare-tmpfs", "native-image"))
@@ -82,6 +85,41 @@ PROFILES = {
             "Import pandas, filter and group 10,000 rows; `native` preloads it",
             calls.pandas_task,
             ("native", "bubblewrap", "bare", "plain-bwrap", "llm-sandbox-bubblewrap", "sandlock"),
+            5,
+        ),
+        Profile(
+            "always",
+            'As `calls`, with `warm="always"`',
+            warm.prints,
+            ("bubblewrap", "nsjail", "plain-bwrap"),
+            15,
+        ),
+        Profile(
+            "always-pandas",
+            'The pandas task, preloaded with `warm="always"`',
+            warm.pandas_task,
+            ("bubblewrap", "nsjail", "docker", "plain-bwrap"),
+            5,
+        ),
+        Profile(
+            "first-cell",
+            "The same as the first cell of an interactive session",
+            warm.first_cell,
+            ("native", "plain-bwrap"),
+            5,
+        ),
+        Profile(
+            "opening",
+            "Open without set-up, one print, close",
+            warm.opening,
+            ("bubblewrap", "nsjail", *LOCAL_PEERS),
+            30,
+        ),
+        Profile(
+            "runtimes",
+            "Prints in JavaScript, Ruby and R, 250 ms apart; `bare` starts the runtime",
+            warm.other_runtimes,
+            ("native", "bare"),
             5,
         ),
         Profile(
@@ -293,6 +331,14 @@ PROFILES = {
             load.sustained,
             ("native",),
             1,
+        ),
+        Profile(
+            "million",
+            "16 workers for a million calls; a round here is 50,000 of them",
+            load.million,
+            ("native",),
+            1,
+            only_if_named=True,
         ),
     )
 }

@@ -1,14 +1,16 @@
 """Closed loops: each worker is a thread that starts its next call when the last one returns."""
 
 import contextlib
+import os
 import threading
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 
 from ..drivers.base import Driver, Sandbox
-from .memory import kib_field
+from .memory import descendants, kib_field, settled_mib
 from .timing import Sample, check_print, time_print
 
 QUICK_SECONDS = 0.05
@@ -97,4 +99,34 @@ def sustained(driver: Driver) -> list[Sample]:
         for sample in part:
             sample[f"{name}_quarter_per_s"] = sample["whole_minute_per_s"]
     samples[-1]["kernel_memory_growth_mib"] = [growth_kib / 1024]
+    return samples
+
+
+def holdings() -> dict[str, float]:
+    """What this process and all below it have. Only root can look into some of them."""
+    memory = settled_mib() + kib_field("/proc/self/status", "VmRSS") / 1024
+    descriptors = mounts = 0
+    for pid in descendants() | {os.getpid()}:
+        with contextlib.suppress(OSError):
+            descriptors += len(os.listdir(f"/proc/{pid}/fd"))
+            mounts += Path(f"/proc/{pid}/mountinfo").read_bytes().count(b"\n")
+    kernel = kib_field("/proc/meminfo", "SUnreclaim") / 1024
+    return {
+        "memory_growth_mib": memory,
+        "kernel_memory_growth_mib": kernel,
+        "descriptor_growth_count": descriptors,
+        "mount_growth_count": mounts,
+    }
+
+
+def million(driver: Driver) -> list[Sample]:
+    """A sample for each twentieth. Growth is from the end of the first to the end of the last."""
+    batches, calls = driver.size((WINDOWS, 1_000_000 // WINDOWS // 16), quick=(2, 2))
+    samples: list[Sample] = []
+    held = []
+    with warmed(driver, driver.size(16, quick=3)) as sandboxes:
+        for _ in range(batches):
+            samples.append({"16_at_once_per_s": [closed_loop(sandboxes, 0, calls).rate]})
+            held.append(holdings())
+    samples[-1] |= {metric: [held[-1][metric] - held[0][metric]] for metric in held[0]}
     return samples

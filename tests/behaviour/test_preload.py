@@ -34,14 +34,20 @@ def host(tmp_path):
     return Host(tmp_path / "venv")
 
 
+@pytest.fixture(params=["native", "always"])
+def way(request):
+    """The template, and a memory image."""
+    return request.param
+
+
 @pytest.fixture
-def preloading(host, open_session):
+def preloading(way, host, open_session):
     """`preloading(source)` opens a session that preloads the source as the module `library`."""
 
     def opened(source, **keywords):
         host.write("library/__init__.py", source)
         keywords |= {"preload": ["library"], "read_only_paths": ["/usr", "/bin", CALLERS_PACKAGES]}
-        return open_session("native", python_executable=host.python, **keywords)
+        return open_session(way, python_executable=host.python, **keywords)
 
     return opened
 
@@ -51,8 +57,8 @@ def seen(session, code):
     return output_of(result).strip(), result.warm
 
 
-def test_pandas_is_warm_with_pyarrow(open_session):
-    session = open_session("native", preload=["pandas"])
+def test_pandas_is_warm_with_pyarrow(open_session, way):
+    session = open_session(way, preload=["pandas"])
     code = """
 import os, sys
 assert "pyarrow" in sys.modules
@@ -64,7 +70,7 @@ os.system("env | grep ARROW")
 
 
 GENERATORS = """
-import _random, copy, os, random, tempfile, time
+import _random, copy, os, random, ssl, tempfile, time
 import numpy.random as np
 
 legacy = np.RandomState()
@@ -82,6 +88,7 @@ FRESH = {
     "from the process": random.Random(os.getpid()).random,
     "from another": random.Random(random.random()).random,
     "system": random.SystemRandom().random,
+    "openssl": lambda: ssl.RAND_bytes(8),
     "file names": lambda: next(tempfile._get_candidate_names()),
     "numpy global": np.random,
     "numpy": np.default_rng().random,
@@ -89,7 +96,7 @@ FRESH = {
     "numpy legacy": legacy.standard_normal,
     "numpy spawned": lambda seeds=np.SeedSequence(): np.default_rng(seeds.spawn(1)[0]).random(),
 }
-FRESH["file names"]()
+FRESH["file names"](), FRESH["openssl"]()
 COPIES = original, copy.copy(original)
 CONSTANT = random.Random(7).random, np.default_rng(7).random, np.RandomState(7).random
 """
@@ -128,7 +135,7 @@ def test_a_generator_that_cannot_be_put_right_makes_calls_cold(preloading, sourc
 
 
 @pytest.mark.parametrize("path", ["~/.config/library/settings", "~/settings", ".env"])
-def test_a_file_that_an_import_reads_is_not_missed(preloading, path):
+def test_a_file_that_an_import_reads_is_not_missed(preloading, way, path):
     session = preloading(f"import os; FOUND = os.path.exists(os.path.expanduser({path!r}))")
     code = "import library; print(library.FOUND)"
     output_of(session.execute_command("mkdir -p ~/.config/library ~/.cache; touch ~/.cache/any"))
@@ -136,7 +143,7 @@ def test_a_file_that_an_import_reads_is_not_missed(preloading, path):
     output_of(session.execute_command(f"touch {path}"))
     assert seen(session, code) == ("True", False)
     output_of(session.execute_command(f"rm {path}"))
-    assert seen(session, code) == ("False", True)
+    assert seen(session, code) == ("False", way == "native")
 
 
 @pytest.mark.parametrize("workdir", ["/sandbox", "/tmp/work"])
@@ -152,7 +159,7 @@ os.makedirs(PLACES[1])
 
 
 @pytest.mark.parametrize("how", ["in place", "by an installer"])
-def test_an_upgrade_on_the_host_mixes_no_versions(preloading, host, how):
+def test_an_upgrade_on_the_host_mixes_no_versions(preloading, way, host, how):
     host.write("library/late.py", "VERSION = 1")
     session = preloading("VERSION = 1")
     code = "import library.late; print(library.VERSION, library.late.VERSION)"
@@ -162,12 +169,13 @@ def test_an_upgrade_on_the_host_mixes_no_versions(preloading, host, how):
     host.write("library/__init__.py", "VERSION = 22")
     host.write("library/late.py", "VERSION = 22")
     assert seen(session, code) == ("22 22", False)
-    wait_until(lambda: session.run("").warm, "calls are warm again")
-    assert seen(session, code) == ("22 22", True)
+    if way == "native":
+        wait_until(lambda: session.run("").warm, "calls are warm again")
+    assert seen(session, code) == ("22 22", way == "native")
 
 
-def test_a_startup_file_that_the_host_gains_is_run(open_session, host):
-    session = open_session("native", python_executable=host.python)
+def test_a_startup_file_that_the_host_gains_is_run(open_session, way, host):
+    session = open_session(way, python_executable=host.python)
     code = "import sys; print(hasattr(sys, 'hooked'))"
     assert seen(session, code) == ("False", True)
     host.write("hook.pth", "import sys; sys.hooked = True\n")

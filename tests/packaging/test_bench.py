@@ -96,7 +96,9 @@ def test_quick_run_measures_every_profile_and_feeds_every_target(tmp_path):
 def test_quick_run_in_containers(container_backend, tmp_path):
     image = [f"--{container_backend}-image", backend_keywords(container_backend)["image"]]
     run = quick_run(tmp_path, "--contenders", container_backend, *image)
-    assert set(run.outcomes) == {"calls", "json", "copy"}
+    assert set(run.outcomes) == {"calls", "json", "copy"} | (
+        {"always-pandas"} if container_backend == "docker" else set()
+    )
 
     image[1] = "localhost/absent:test"
     run = quick_run(tmp_path, "--contenders", container_backend, *image, status=1)

@@ -21,8 +21,10 @@ PACKAGE = Path(llm_sandbox.__file__).absolute().parent
 COMMAND = PACKAGE / "llm-sandbox"
 
 # "native-cold" is `native` without the Python template, and "ssh" is `native` through an sshd.
-LOCAL_BACKENDS = ("native", "native-cold", "bubblewrap", "nsjail", "ssh")
-WARM_BACKENDS = ("native", "ssh")
+# "always" is `bubblewrap` with warm="always".
+LOCAL_BACKENDS = ("native", "native-cold", "bubblewrap", "nsjail", "ssh", "always")
+WARM_BACKENDS = ("native", "ssh", "always")
+ONLY_IF_NAMED = ("ssh", "always")
 CONTAINER_BACKENDS = ("docker", "podman", "kubernetes")
 
 
@@ -62,6 +64,11 @@ def backend_keywords(backend):
         return {"backend": "native", "ssh_host": host, "guest_python": sys.executable}
     if backend == "native-cold":
         return {"backend": "native", "sandbox_config": LocalSandboxConfig(warm=False)}
+    if backend == "always":
+        return {
+            **backend_keywords("bubblewrap"),
+            "sandbox_config": LocalSandboxConfig(warm="always"),
+        }
     if backend != "native":
         require_program({"bubblewrap": "bwrap", "nsjail": "nsjail"}[backend])
     return {"backend": backend}

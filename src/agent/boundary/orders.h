@@ -127,8 +127,8 @@ enum launch_mode {
 	LAUNCH_MERGED,
 	LAUNCH_TERMINAL,
 	LAUNCH_SHELL,
-	LAUNCH_OPEN,  /* it runs nothing, and sends back the file that its first argument names */
-	LAUNCH_STORE, /* it runs nothing, and writes its input to that file */
+	LAUNCH_OPEN,    /* it runs nothing, and sends back the file that its first argument names */
+	LAUNCH_STORE,   /* it runs nothing, and writes its input to that file */
 	LAUNCH_PAUSING, /* a packet comes between the launch and its strings: see pausing.h */
 };
 

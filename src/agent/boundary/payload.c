@@ -3,8 +3,8 @@
 
 #include "agent/boundary/lockdown.h"
 #include "agent/system/packet.h"
-#include "agent/system/store.h"
 #include "agent/system/pausing.h"
+#include "agent/system/store.h"
 #include "agent/system/terminal.h"
 #include "os/fd.h"
 

@@ -262,6 +262,9 @@ static void end(struct job *job)
 		tidy(run, &(sbx_error){0});
 	if (run->execution.command.undo)
 		undo_end_case(&runner->undo);
+	/* Its copy is of fewer volumes than a case needs. */
+	if (run->execution.command.makes_image)
+		undo_end_series(&runner->undo);
 	if (run->execution.command.warm)
 		early_expect(runner->early, job);
 	backlog_free(&run->output.tail);

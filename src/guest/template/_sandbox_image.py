@@ -59,10 +59,15 @@ def _home_files() -> "dict[str, object] | None":
 
 
 class Image:
-    def __init__(self, names: set[str], environment: str, preloads: bool) -> None:
-        self.modules = {name for name in names if not name.startswith("/")}
+    def __init__(self, environment: str, preloads: bool) -> None:
+        """Before the imports, since what those write there is undone."""
         self.environment, self.preloads = environment, preloads
-        self.sites = [path for path in sys.path if path.startswith(environment)]
+        self.home = _home_files() if preloads else {}
+
+    def note(self, names: set[str]) -> None:
+        """After the imports."""
+        self.modules = {name for name in names if not name.startswith("/")}
+        self.sites = [path for path in sys.path if path.startswith(self.environment)]
         files = {sys.executable, getattr(sys.modules.get("site"), "USER_SITE", None)}
         for path in names - self.modules:
             files.update((path, *_startup_files(path)))
@@ -72,13 +77,13 @@ class Image:
                 files.add(object.__getattribute__(module, "__dict__").get("__file__"))
         self.files = [path for path in files if isinstance(path, str)]
         self.then = self._look()
-        if preloads and (flaw := self._flaw()):
+        if self.preloads and (flaw := self._flaw()):
             raise SystemExit(flaw)
 
     def _flaw(self) -> str:
         if shadows := self._shadows("."):
             return f"the working directory has {shadows[0]}, which a preloaded module imports"
-        if _home_files() is None:
+        if self.home is None:
             return f"the home directory has more than {MAX_HOME_ENTRIES} files"
         return ""
 
@@ -95,13 +100,14 @@ class Image:
         for site in self.sites:
             seen += self._shadows(site), [(path, _content(path)) for path in _startup_files(site)]
         if self.preloads:
-            seen += self._shadows("."), _home_files(), [*map(_content, SETTINGS)]
+            seen += self._shadows("."), [*map(_content, SETTINGS)]
         return seen
 
     def await_call(self) -> bytes:
         """Returns the path of the call's prelude, if it has one."""
-        if self._look() != self.then or not os.write(PAUSED_FD, b"."):
+        if self._look() != self.then or (self.preloads and _home_files() != self.home):
             os._exit(1)
+        os.write(PAUSED_FD, b".")
         word = os.read(GO_FD, 8192) or os._exit(1)
         os.closerange(PAUSED_FD, PAGES_FD + 1)
         return word[1:]

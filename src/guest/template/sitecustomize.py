@@ -31,6 +31,7 @@ def pause(path: str) -> "Any":
         names |= {"sitecustomize", "usercustomize"}
         if as_image:
             template.leave_first_process()
+            image = load(here + "/_sandbox_image.py")["Image"](environment, bool(modules))
         if modules:
             had_gc = "gc" in sys.modules
             generators = load(here + "/_sandbox_generators.py")["Generators"](template)
@@ -44,7 +45,7 @@ def pause(path: str) -> "Any":
         for known in [p for p in sys.path_importer_cache if p.startswith(environment)]:
             del sys.path_importer_cache[known]
         if as_image:
-            image = load(here + "/_sandbox_image.py")["Image"](names, environment, bool(modules))
+            image.note(names)
             template.write_image(os.fsencode(os.path.dirname(here)))
         else:
             template.serve(os.fsencode("\0".join(names) + "\0"))

@@ -11,12 +11,6 @@ enum {
 	STATUS_IMPORT_FAILED = 3, /* src/guest/template/server.c has this too */
 };
 
-static void set_cold_reason(struct sandbox *sandbox, const char *reason)
-{
-	if (!*sandbox->readiness.cold_reason)
-		sandbox->readiness.cold_reason = arena_text(&sandbox->arena, reason);
-}
-
 static int conclude(sbx_call *call)
 {
 	sbx_result *result = call->result;
@@ -31,7 +25,8 @@ static int conclude(sbx_call *call)
 		            said);
 	call->sandbox->readiness.warm = result->outcome.warm;
 	if (!result->outcome.warm)
-		set_cold_reason(call->sandbox, *said ? said : "the interpreter made no image");
+		call->sandbox->readiness.cold_reason = arena_text(
+			&call->sandbox->arena, *said ? said : "the interpreter made no image");
 	return call->after_runtime(call);
 }
 
@@ -39,21 +34,25 @@ int warm_make_image(sbx_call *call, step_fn then)
 {
 	struct sandbox *sandbox = call->sandbox;
 	const sbx_config *config = sandbox->config;
+	bool preloads = config->preload.count > 0;
 	struct command command = {
 		.source_path = arena_printf(&call->arena, "%s/" STAGED_STEM ".py",
 	                                    sandbox->plan.volumes[VOLUME_WORK]),
 		.timeout_ns = TIMEOUT_SECONDS * NS_PER_SECOND,
 		.output_bytes = OUTPUT_BYTES,
-		.writable = VOLUMES_OF_RUN,
+		/* Imports may write caches, which no call is to find. */
+		.writable = preloads ? VOLUME_BIT(VOLUME_TMP) | VOLUME_BIT(VOLUME_HOME)
+	                             : VOLUMES_OF_RUN,
+		.undo = preloads,
 		.unlimited = true,
 		.makes_image = true,
 	};
 
-	if (!sandbox->plan.runtime.pauses_as_image) {
-		if (config->warm == WARM_ALWAYS && config->snapshot && !sandbox->readiness.warm)
-			set_cold_reason(sandbox, "the session began with a snapshot's files");
+	if (config->warm == WARM_ALWAYS && config->snapshot && !sandbox->readiness.warm &&
+	    config->language == &python_language)
+		sandbox->readiness.cold_reason = "the session began with a snapshot's files";
+	if (!sandbox->plan.runtime.pauses_as_image || *sandbox->readiness.cold_reason)
 		return then(call);
-	}
 	STRINGS_ADD(&call->arena, &command.argv, sandbox->plan.runtime.executable,
 	            command.source_path);
 	call->after_runtime = then;
