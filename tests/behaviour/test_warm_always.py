@@ -88,7 +88,7 @@ def test_a_snapshots_files_never_get_into_an_image(open_session):
 
 def test_a_case_that_comes_first_is_undone(open_session):
     session = open_session("always", preload=["csv"])
-    results = session.run_cases("import os; print(os.path.exists('a')); open('a', 'w')", "12")
+    results = session.run_cases("import os; print(os.path.exists('a')); open('a', 'w')", ["", ""])
     assert [each.stdout for each in results] == ["False\n"] * 2
 
 
