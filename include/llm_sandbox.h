@@ -297,11 +297,17 @@ int sbx_request_set_stdin_fd(sbx_request *request, int fd, sbx_error *err);
  *
  * A command takes the flags "merge_output" and "truncate". A read takes "offset" and "size". A read
  * or a write takes the flag "follow_links". A copy out takes "links": "error", "skip" or "keep".
+ * A listing takes the flag "directories", to name those too. With the flag "beside", a request on a
+ * sandbox's path waits only for the calls that a copy waits for.
+ *
+ * An interactive session can have 16 interpreters, whose cells take turns. A cell or a request to
+ * an interpreter names one by "interpreter": from 0, the default, to 15. A further one starts with
+ * its first cell, in that cell's "workdir". A restart only ends it, and no snapshot has it.
  */
 int sbx_request_set(sbx_request *request, const char *option, const char *value, sbx_error *err);
 /*
  * Gives the program of a run or a case a copy of these NULL-terminated arguments, in place of any
- * earlier ones. A cell takes neither arguments nor variables: its call fails with SBX_EINVAL.
+ * earlier ones. A cell takes no arguments: its call fails with SBX_EINVAL.
  */
 int sbx_request_set_arguments(sbx_request *request, const char *const *arguments, sbx_error *err);
 /*

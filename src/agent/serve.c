@@ -128,7 +128,6 @@ static int serve_jobs(struct agent *agent, struct runner *runner, sbx_error *err
 	TRY(loop_add_service(loop, &early_service, runner->early, err));
 	TRY(loop_add_service(loop, &warm_check_service, runner, err));
 	TRY(loop_add_service(loop, &spares_service, &runner->spares, err));
-	TRY(loop_add_service(loop, &interpreter_service, &runner->interpreter, err));
 	TRY(loop_add_service(loop, &undo_service, &runner->undo, err));
 	TRY(loop_add_service(loop, &shared_service, &runner->parts, err));
 	TRY(loop_add_service(loop, &template_service, runner->parts.template, err));
@@ -147,7 +146,6 @@ void agent_serve(struct agent *agent)
 	                  .tools_cgroup = agent->tools_cgroup},
 		.spares.parts = &runner.parts,
 		.undo = {&storage, &runner.parts},
-		.interpreter.link_fd = -1,
 		.network.listener_fd = -1,
 		.tools_fd = -1,
 	};

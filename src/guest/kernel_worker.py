@@ -45,6 +45,8 @@ if TYPE_CHECKING:
     from typing import TextIO
 
     from kernel_cells import Shell
+
+    Variables = dict[bytes, bytes | None]
 else:
     __builtins__ = kernel_link.__builtins__
 
@@ -71,6 +73,24 @@ def renew_closed_output() -> None:
             raw = open(fd, "wb", buffering=0, closefd=False)  # noqa: SIM115
             stream = io.TextIOWrapper(raw, "utf-8", "backslashreplace", write_through=True)
             setattr(sys, name, stream)
+
+
+def split_variables(content: bytes) -> tuple[Variables, bytes]:
+    """A cell's own environment variables come before its code."""
+    if content[:1] in (b"", b"\0"):
+        return {}, content[1:]
+    head, _, code = content.partition(b"\0\0")
+    pairs = (item.partition(b"=") for item in head.split(b"\0"))
+    return {name: value for name, _, value in pairs}, code
+
+
+def swap_variables(variables: Variables) -> Variables:
+    """Sets them, and returns what they were. None stands for one that is not set."""
+    earlier = {name: os.environb.pop(name, None) for name in variables}
+    for name, value in variables.items():
+        if value is not None:
+            os.environb[name] = value
+    return earlier
 
 
 def find_shortage() -> bytes:
@@ -140,11 +160,16 @@ class Worker:
     def do_task(self, task: int, source_fd: int, input_fd: int | None = None) -> int:
         """What there is to report goes into the source's file, after the source."""
         with open(source_fd, "rb", buffering=0, closefd=False) as file:
-            source = file.read().decode("utf-8-sig", "replace")
+            variables, content = (
+                split_variables(file.read()) if task == CELL_RUN else ({}, file.read())
+            )
+        source = content.decode("utf-8-sig", "replace")
         if self.held:
             self.notices += descriptors.bar_replaced_files(self.held)
         if task == CELL_RUN:
+            earlier = swap_variables(variables)
             code = self.run_cell(source, input_fd)
+            swap_variables(earlier)
             report = self.shell.report.take()
         else:
             code = self.run_interruptibly(partial(self.serve_request, task, source_fd), source)
@@ -154,7 +179,7 @@ class Worker:
                 os.write(source_fd, report)
         with contextlib.suppress(OSError):
             os.close(source_fd)
-        del source, report
+        del content, source, report
         if self.standby and (shortage := find_shortage()):
             os.write(2, shortage)
             os._exit(1)

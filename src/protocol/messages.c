@@ -51,6 +51,7 @@ void codec_command(struct codec *codec, void *message)
 	codec_terminal_size(codec, &command->terminal);
 	codec_u32(codec, &command->writable, VOLUME_BIT(VOLUME_COUNT) - 1);
 	codec_u32(codec, &command->cell_task, CELL_RESTART);
+	codec_u32(codec, &command->interpreter, MAX_INTERPRETERS - 1);
 	codec_u64(codec, &command->shell);
 	codec_bool(codec, &command->merge_output);
 	codec_bool(codec, &command->truncate);

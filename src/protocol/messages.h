@@ -33,11 +33,15 @@ struct terminal_size {
 
 /* src/guest/kernel_link.py has these too. */
 enum cell_task {
-	CELL_RUN,
+	CELL_RUN,     /* each NAME=VALUE with a NUL after it, one more NUL, and the code */
 	CELL_GET,     /* the source is a variable's name */
 	CELL_SET,     /* the name, a line break, and JSON */
 	CELL_SAVE,    /* write a memory image: see src/lib/steps/memory.c */
-	CELL_RESTART, /* an empty cell, in a new interpreter */
+	CELL_RESTART, /* an empty cell, in a new interpreter; a further one only ends */
+};
+
+enum {
+	MAX_INTERPRETERS = 16 /* of a session */
 };
 
 /* What a cell may report. src/guest/kernel_report.py keeps to these. */
@@ -73,7 +77,7 @@ struct command {
 	uint64_t output_bytes; /* the cap; for a started process, how much is kept unread */
 	struct terminal_size terminal; /* of a started process; 0 rows is none */
 	uint32_t writable; /* VOLUME_BITs; the other volumes are read-only where the launcher can */
-	uint32_t cell_task;
+	uint32_t cell_task, interpreter;
 	uint64_t shell; /* the number of the one that is to run it */
 	bool merge_output, truncate;
 	bool stores; /* nothing is run: its input goes to the file that argv names */

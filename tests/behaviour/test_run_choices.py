@@ -167,10 +167,18 @@ def test_each_lease_is_readied_afresh():
 def test_beside_cells_another_language_is_a_program(plain):
     plain.run("x = 1")
     check_echo(plain, "bash")
-    for refused in ({"args": ["a"]}, {"env": {"A": "b"}}):
-        with pytest.raises(ValueError, match=f"a cell takes no {next(iter(refused))}"):
-            plain.run("x = 2", **refused)
+    with pytest.raises(ValueError, match="a cell takes no args"):
+        plain.run("x = 2", args=["a"])
     assert output_of(plain.run("x", lang="python", args=[], env={})) == "1\n"
+
+
+def test_a_cells_variables_hold_for_that_cell_alone(plain):
+    plain.run("import os; os.environ['KEPT'] = 'old'")
+    look = "[os.environ.get(name) for name in ('KEPT', 'NEW', 'EMPTY')]"
+    given = {"KEPT": "a=b\n", "NEW": "é", "EMPTY": ""}
+    assert plain.run("\ufeff" + look, env=given).value == repr(list(given.values()))
+    assert plain.run("1 / 0", env=given).exception.name == "ZeroDivisionError"
+    assert plain.run(look).value == "['old', None, None]"
 
 
 def test_another_languages_files_and_plots_are_reported(open_session):

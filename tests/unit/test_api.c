@@ -332,6 +332,67 @@ TEST(errors_and_hints_name_their_options_and_no_users_text_does)
 	sbx_config_free(config);
 }
 
+static sbx_request *with(sbx_request *request, const char *option, const char *value)
+{
+	assert_ok(sbx_request_set(request, option, value, NULL));
+	return request;
+}
+
+static int open_notebook(void **state)
+{
+	sbx_config *config;
+
+	assert_ok(sbx_config_new(&config, NULL));
+	assert_ok(sbx_config_set(config, "interactive", "true", NULL));
+	assert_ok(sbx_config_set(config, "kernel_type", "python", NULL));
+	assert_ok(sbx_config_set(config, "keep_processes", "true", NULL));
+	assert_ok(sbx_session_new((sbx_session **)state, config, NULL));
+	sbx_config_free(config);
+	return sbx_session_open(*state, NULL);
+}
+
+TEST(each_interpreter_has_its_own_variables)
+{
+	const char *look = "import os; print(globals().get('x'), os.getcwd())";
+	sbx_request *restart, *program = with(python("echo"), "lang", "bash");
+
+	sbx_result_free(call(*state, python("x = 0")));
+	sbx_result_free(
+		call(*state, with(with(python("x = 15"), "interpreter", "15"), "workdir", "/tmp")));
+	expect(call(*state, with(python(look), "interpreter", "15")), SBX_TERMINATION_EXITED,
+	       "15 /tmp\n");
+	assert_ok(sbx_request_new_restart(&restart, NULL));
+	sbx_result_free(call(*state, with(restart, "interpreter", "15")));
+	expect(call(*state, with(python(look), "interpreter", "15")), SBX_TERMINATION_EXITED,
+	       "None /sandbox\n");
+	expect(call(*state, python(look)), SBX_TERMINATION_EXITED, "0 /sandbox\n");
+
+	assert_int_equal(sbx_request_set(program, "interpreter", "16", NULL), SBX_EINVAL);
+	assert_int_equal(sbx_session_call(NULL, *state, with(program, "interpreter", "1"), NULL),
+	                 SBX_EINVAL);
+	sbx_request_free(program);
+}
+
+TEST(a_listing_beside_a_cell_can_name_directories)
+{
+	sbx_request *list, *cell = python("import time; time.sleep(600)");
+	sbx_call *running;
+
+	sbx_result_free(call(*state, shell("mkdir -p a/empty && touch a/file")));
+	assert_ok(sbx_call_start(&running, *state, cell, NULL));
+	assert_ok(sbx_request_new_list(&list, "a", NULL));
+	assert_int_equal(sbx_session_call(NULL, *state, list, NULL), SBX_EDEADLOCK);
+	sbx_result *result =
+		call(*state, with(with(list, "beside", "true"), "directories", "true"));
+	assert_string_equal(sbx_result_file(result, 0), "empty");
+	assert_string_equal(sbx_result_file(result, 1), "file");
+	assert_null(sbx_result_file(result, 2));
+	sbx_result_free(result);
+	sbx_call_free(running);
+	sbx_request_free(cell);
+}
+
+#define IN_NOTEBOOK(test) cmocka_unit_test_setup_teardown(test, open_notebook, free_session)
 #define IN_SESSION(test) cmocka_unit_test_setup_teardown(test, open_session, free_session)
 
 int main(void)
@@ -349,6 +410,8 @@ int main(void)
 		IN_SESSION(a_closed_session_refuses_calls_and_reopens_empty),
 		IN_SESSION(a_process_is_fed_and_its_handle_outlives_the_session),
 		IN_SESSION(errors_and_hints_name_their_options_and_no_users_text_does),
+		IN_NOTEBOOK(each_interpreter_has_its_own_variables),
+		IN_NOTEBOOK(a_listing_beside_a_cell_can_name_directories),
 		cmocka_unit_test(a_lease_is_clean_and_outlives_its_pool),
 	};
 

@@ -64,7 +64,7 @@ static void forget(struct interpreter *interpreter)
 	jail_free(&interpreter->jail);
 }
 
-bool interpreter_end(struct interpreter *interpreter, struct job *job)
+static bool interpreter_end(struct interpreter *interpreter, struct job *job)
 {
 	interpreter->attended = true;
 	interpreter->loss_untold = false;
@@ -73,6 +73,15 @@ bool interpreter_end(struct interpreter *interpreter, struct job *job)
 	if (interpreter->jail && jail_await_empty(interpreter->jail, job))
 		forget(interpreter);
 	return !interpreter->jail;
+}
+
+bool interpreters_end(struct runner *runner, struct job *job)
+{
+	/* One at a time, since a job can wait for only a few descriptors. */
+	for (size_t i = 0; i < MAX_INTERPRETERS; i++)
+		if (!interpreter_end(&runner->interpreters[i], job))
+			return false;
+	return true;
 }
 
 /* What it prints between cells is dropped. One that dies stays, for the next cell to tell of. */
@@ -92,7 +101,19 @@ static int watch_between_cells(struct job *job, sbx_error *err)
 	return JOB_GOES_ON;
 }
 
-const struct job_kind interpreter_service = {.step = watch_between_cells};
+static int attend(struct cell *cell, sbx_error *err)
+{
+	static const struct job_kind watching = {.step = watch_between_cells};
+	struct runner *runner = cell->job.context;
+	struct interpreter *interpreter =
+		&runner->interpreters[cell->execution.command.interpreter];
+
+	if (!interpreter->is_watched && !job_add_service(&cell->job, &watching, interpreter))
+		return fail_memory(err);
+	interpreter->is_watched = interpreter->attended = true;
+	cell->interpreter = interpreter;
+	return 0;
+}
 
 /* A kernel has nothing to say between cells. */
 static bool is_sound(struct interpreter *interpreter)
@@ -105,15 +126,14 @@ static bool is_sound(struct interpreter *interpreter)
 static int begin(struct job *job, struct bytes request, sbx_error *err)
 {
 	struct cell *cell = (struct cell *)job;
-	struct interpreter *interpreter = &((struct runner *)job->context)->interpreter;
 
-	cell->interpreter = interpreter;
 	cell->source_fd = -1;
 	cell->execution.is_call = true;
 	cell->execution.kind =
 		(struct jail_kind){.workload = WORKLOAD_INTERPRETER, .input = INPUT_PACKETS};
-	interpreter->attended = true;
 	TRY(execution_begin(&cell->execution, job, request, err));
+	TRY(attend(cell, err));
+	struct interpreter *interpreter = cell->interpreter;
 	bool restarts = cell->execution.command.cell_task == CELL_RESTART;
 	cell->replacing = restarts || (interpreter->jail && !is_sound(interpreter));
 	cell->variables_lost = !restarts && (cell->replacing || interpreter->loss_untold);
@@ -361,11 +381,24 @@ static int conclude(struct cell *cell, sbx_error *err)
 	return JOB_DONE;
 }
 
+/* A further interpreter starts anew only with its next cell, so one that gets none costs nothing.
+ */
+static int end_further(struct cell *cell)
+{
+	if (!interpreter_end(cell->interpreter, &cell->job))
+		return JOB_GOES_ON;
+	job_send_message(&cell->job, FRAME_EXIT, codec_outcome, &(struct outcome){0});
+	return JOB_DONE;
+}
+
 static int step(struct job *job, sbx_error *err)
 {
 	struct cell *cell = (struct cell *)job;
+	const struct command *command = &cell->execution.command;
 	struct outcome outcome = {0};
 
+	if (command->cell_task == CELL_RESTART && command->interpreter > 0)
+		return end_further(cell);
 	if (cell->phase == PHASE_PREPARING && job->cancelled && !cell->variables_lost) {
 		outcome_mark_killed(&outcome, SBX_TERMINATION_CANCELLED);
 		job_send_message(job, FRAME_EXIT, codec_outcome, &outcome);
@@ -383,10 +416,11 @@ static void end(struct job *job)
 	struct cell *cell = (struct cell *)job;
 	struct interpreter *interpreter = cell->interpreter;
 
-	interpreter->attended = false;
-	if (interpreter->jail)
+	if (interpreter)
+		interpreter->attended = false;
+	if (interpreter && interpreter->jail)
 		close_fd(&interpreter->jail->stdin_fd);
-	if (cell->phase == PHASE_LOST)
+	if (interpreter && cell->phase == PHASE_LOST)
 		forget(interpreter);
 	close_fd(&cell->source_fd);
 	execution_end(&cell->execution, job);

@@ -78,8 +78,8 @@ static int step_reset(struct job *job, sbx_error *err)
 	struct runner *runner = job->context;
 	bool no_shells = shells_end(runner, 0, job);
 
-	if (!interpreter_end(&runner->interpreter, job) || !no_shells ||
-	    job_count_others(job) > 0 || !shared_end(&runner->parts, job)) {
+	if (!interpreters_end(runner, job) || !no_shells || job_count_others(job) > 0 ||
+	    !shared_end(&runner->parts, job)) {
 		job_wait_for_others(job);
 		return JOB_GOES_ON;
 	}

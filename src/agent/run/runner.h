@@ -5,10 +5,11 @@
 #include "agent/run/spares.h"
 #include "agent/run/undo.h"
 
-/* The jail that stays, with an interactive session's kernel (src/guest/kernel.py) in it. */
+/* A jail that stays, with an interactive session's kernel (src/guest/kernel.py) in it. */
 struct interpreter {
 	struct jail *jail; /* or NULL */
 	int link_fd;       /* a packet socket, the kernel's stdin */
+	bool is_watched;   /* between cells, from its first on */
 	bool attended;     /* a cell's job is watching it */
 	bool loss_untold;  /* the last one was lost, and no cell's result has said so */
 };
@@ -19,7 +20,7 @@ struct runner {
 	struct spares spares;
 	struct early *early;
 	struct undo undo;
-	struct interpreter interpreter;
+	struct interpreter interpreters[MAX_INTERPRETERS];
 	struct network network;
 	LIST_HEAD(, shell) shells;
 	int tools_fd;               /* where payloads call the caller's tools, or -1 */
@@ -44,10 +45,8 @@ extern const struct job_kind pack_job;
 extern const struct job_kind accept_job;
 /* Checks for the next warm start while nothing else goes on. */
 extern const struct job_kind warm_check_service;
-/* Watches the interpreter between cells. */
-extern const struct job_kind interpreter_service;
 
-/* Ends the interpreter on behalf of a job. True once there is none. */
-bool interpreter_end(struct interpreter *interpreter, struct job *job);
+/* Ends the interpreters on behalf of a job. True once there is none. */
+bool interpreters_end(struct runner *runner, struct job *job);
 /* The same for the shell with this number, or with 0 for all. */
 bool shells_end(struct runner *runner, uint64_t number, struct job *job);

@@ -53,6 +53,7 @@ enum action {
 	ACTIONS_WITH_SOURCE = ACTION_RUN | ACTION_CASE,
 	ACTIONS_WITH_PAYLOAD = ACTIONS_WITH_SOURCE | ACTION_EXEC,
 	ACTIONS_COPY = ACTION_COPY_IN | ACTION_COPY_OUT,
+	ACTIONS_ON_PATHS = ACTION_WRITE | ACTION_READ | ACTION_LIST | ACTION_STAT | ACTION_CHANGE,
 	ACTIONS_ON_PROCESSES = ACTION_FEED | ACTION_SIGNAL | ACTION_RESIZE | ACTION_TAKE_OUTPUT |
 	                       ACTION_WAIT | ACTION_LIST_PROCESSES,
 	ACTIONS_ON_ALL_FILES = ACTION_CASE | ACTION_SNAPSHOT | ACTION_CHANGES | ACTION_APPLY,
@@ -85,6 +86,7 @@ struct sbx_request {
 	bool is_text; /* the source is UTF-8, whatever it says of itself; or the output is to be */
 	bool watch_sleep;
 	enum cell_task cell_task;
+	uint32_t interpreter;
 	const char *variable;
 	struct bytes input;
 	struct buffer input_copy; /* not in the arena: a request may be given input after input */
@@ -100,7 +102,7 @@ struct sbx_request {
 	struct terminal_size terminal;
 	uint64_t signal_number;
 	bool ends_input;
-	bool merge_output, truncate, follow_links;
+	bool merge_output, truncate, follow_links, lists_directories, is_like_copy;
 	struct selection selection;
 	enum change_kind change;
 	const char *new_path;

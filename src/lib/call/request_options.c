@@ -134,6 +134,29 @@ static int set_follow_links(sbx_request *request, const char *value, sbx_error *
 	return parse_switch(&request->follow_links, "follow_links", value, err);
 }
 
+static int set_directories(sbx_request *request, const char *value, sbx_error *err)
+{
+	return parse_switch(&request->lists_directories, "directories", value, err);
+}
+
+static int set_beside(sbx_request *request, const char *value, sbx_error *err)
+{
+	return parse_switch(&request->is_like_copy, "beside", value, err);
+}
+
+static int set_interpreter(sbx_request *request, const char *value, sbx_error *err)
+{
+	const struct option option = {.shown.name = "interpreter",
+	                              .type = OPTION_COUNT,
+	                              .rules = OPTION_MAY_BE_ZERO,
+	                              .highest = MAX_INTERPRETERS - 1};
+	uint64_t number;
+
+	TRY(option_parse(&number, &option, value, err));
+	request->interpreter = (uint32_t)number;
+	return 0;
+}
+
 static int parse_bytes(uint64_t *out, const char *name, const char *value, sbx_error *err)
 {
 	const struct option option = {
@@ -195,7 +218,10 @@ static const struct {
 	{"offset", ACTION_READ, set_offset},
 	{"size", ACTION_READ, set_size},
 	{"links", ACTION_COPY_OUT, set_links},
-	{"workdir", ACTION_EXEC | ACTION_START, set_workdir},
+	{"directories", ACTION_LIST, set_directories},
+	{"beside", ACTIONS_ON_PATHS, set_beside},
+	{"interpreter", ACTION_RUN | ACTION_VARIABLES, set_interpreter},
+	{"workdir", ACTION_EXEC | ACTION_START | ACTION_RUN, set_workdir},
 };
 
 int sbx_request_set(sbx_request *request, const char *option, const char *value, sbx_error *err)

@@ -37,6 +37,11 @@ static bool has_background(const struct scheduler *scheduler)
 	        ids_count(&scheduler->shells) > 0);
 }
 
+static bool is_copy(const sbx_call *call)
+{
+	return is(call, ACTIONS_COPY) || call->request->is_like_copy;
+}
+
 static bool must_follow(const sbx_call *call, const sbx_call *earlier)
 {
 	if (is(call, ACTION_SET_NETWORK) && is(earlier, ACTION_SET_NETWORK))
@@ -52,8 +57,7 @@ static bool must_follow(const sbx_call *call, const sbx_call *earlier)
 		       call->request->number && call->request->number == earlier->request->number;
 	/* With a process running, files change beside calls anyway, so a long copy holds up none.
 	 */
-	return is(call, ACTIONS_COPY) == is(earlier, ACTIONS_COPY) ||
-	       !has_background(call->scheduler);
+	return is_copy(call) == is_copy(earlier) || !has_background(call->scheduler);
 }
 
 bool scheduler_has_turn(const sbx_call *call)

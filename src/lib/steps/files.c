@@ -327,7 +327,8 @@ static int report_listing(sbx_call *call)
 		const struct entry *entry = &call->entries[i];
 		const char *path = *entry->path ? entry->path : path_name(top);
 
-		if (entry->kind != FILE_DIRECTORY)
+		if (entry->kind != FILE_DIRECTORY ||
+		    (call->request->lists_directories && *entry->path))
 			strings_add(&result->arena, &result->files,
 			            arena_text(&result->arena, path));
 	}

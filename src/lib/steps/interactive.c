@@ -2,6 +2,7 @@
 #include "lib/steps/cells.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 /*
  * A fork copies one entry for each page, so a gigabyte takes ten times as long in small pages as in
@@ -31,7 +32,10 @@ struct command interactive_command(sbx_call *call, enum cell_task task, struct b
 	const sbx_config *config = call->scheduler->config;
 	const struct sandbox *sandbox = call->sandbox;
 	struct arena *arena = &call->arena;
-	struct command command = {.writable = VOLUMES_OF_RUN, .cell_task = task, .source = source};
+	struct command command = {.writable = VOLUMES_OF_RUN,
+	                          .cell_task = task,
+	                          .interpreter = call->request->interpreter,
+	                          .source = source};
 
 	STRINGS_ADD(arena, &command.argv, sandbox->plan.runtime.executable,
 	            arena_printf(arena, "%s/kernel.py", sandbox->plan.guest_dir),
@@ -133,11 +137,28 @@ int interactive_begin(sbx_call *call, enum cell_task task, struct bytes source, 
 {
 	struct command command = interactive_command(call, task, source);
 
+	if (call->request->workdir)
+		TRY(files_resolve(&command.cwd, call, call->request->workdir));
 	return command_begin(call, FRAME_CELL, &command, COMMAND_STREAMED | COMMAND_WITH_INPUT,
 	                     then);
 }
 
+/* As in /proc/self/environ, and then an empty one. */
+static void add_variables(struct buffer *source, const struct strings *variables)
+{
+	for (size_t i = 0; i < variables->count; i++)
+		buffer_add(source, variables->items[i], strlen(variables->items[i]) + 1);
+	buffer_add(source, "", 1);
+}
+
 int interactive_run(sbx_call *call)
 {
-	return interactive_begin(call, CELL_RUN, call->request->data, conclude_cell);
+	AUTO_BUFFER source = {0};
+
+	add_variables(&source, &call->request->env);
+	buffer_add(&source, call->request->data.data, call->request->data.size);
+	if (source.failed)
+		return fail_memory(&call->error);
+	return interactive_begin(call, CELL_RUN, (struct bytes){source.data, source.size},
+	                         conclude_cell);
 }

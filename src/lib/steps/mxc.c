@@ -29,6 +29,8 @@ int steps_check_for_mxc(const sbx_config *config, const sbx_request *request, sb
 		return fail(err, SBX_ENOINSTALL, MXC_CANNOT("install packages"));
 	if (request->follow_links)
 		return fail(err, SBX_EINVAL, MXC_CANNOT("honour {follow_links}"));
+	if (request->lists_directories)
+		return fail(err, SBX_EINVAL, MXC_CANNOT("list directories"));
 	if (!request_is(request, honoured))
 		return fail(err, SBX_EINVAL, MXC_CANNOT("%s"), name_of(request));
 	return 0;

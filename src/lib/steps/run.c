@@ -118,9 +118,8 @@ int step_run(sbx_call *call)
 		return fail(&call->error, SBX_EINVAL,
 		            "a cell takes no {args}, since its interpreter is running already; set "
 		            "sys.argv in the cell");
-	if (is_cell(call) && call->request->env.count > 0)
+	if (!is_cell(call) && (call->request->interpreter || call->request->workdir))
 		return fail(&call->error, SBX_EINVAL,
-		            "a cell takes no {env}, since its interpreter is running already; set "
-		            "os.environ in the cell");
+		            "a run takes an interpreter or a workdir only if it is a cell");
 	return runtime_require(call, install_requested);
 }
