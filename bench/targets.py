@@ -329,6 +329,13 @@ TARGETS = (
         "≥",
         0.8,
     ),
+    *(
+        launches(f"{work}, through E2B's SDK", Series("e2b", "native", metric), limit, "launch_ms")
+        for work, metric, limit in (
+            ("create + `run_code` + kill", "create_run_code_kill_ms", 4),
+            ("a further `run_code`", "further_run_code_ms", 0.5),
+        )
+    ),
     within(
         "50 requests with one C++ source / one `run_cases`",
         "sharing",

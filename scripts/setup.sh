@@ -31,7 +31,7 @@ install_missing_packages() {
 need_build_packages() {
 	need_packages gcc libc6-dev pkg-config ca-certificates python3-dev python3-venv \
 		libseccomp-dev libpcre2-dev libjansson-dev libmicrohttpd-dev libarchive-dev nettle-dev \
-		libssl-dev libhttp-parser-dev bubblewrap
+		libssl-dev libhttp-parser-dev zlib1g-dev bubblewrap
 }
 
 # The system's interpreter, since every user can read it.

@@ -11,6 +11,7 @@ from . import (
     cluster,
     compilers,
     copies,
+    e2b_sdk,
     grading,
     load,
     memory,
@@ -293,6 +294,13 @@ PROFILES = {
             "Requests, back to back: a function as verl wraps it, and a plain program",
             trainer.wrapper,
             ("native",),
+            5,
+        ),
+        Profile(
+            "e2b",
+            "Through E2B's Python SDK: create, one print and kill; and further prints",
+            e2b_sdk.sandboxes_and_cells,
+            ("native", "plain-bwrap"),
             5,
         ),
         Profile(

@@ -32,12 +32,15 @@ def all_answered(tally: Tally) -> Tally:
 
 
 @contextlib.contextmanager
-def server(driver: Driver) -> Iterator[int]:
-    """Yield the port of a new server whose pool is warm."""
+def server(driver: Driver, e2b_key: str = "") -> Iterator[int]:
+    """Yield the port of a new server whose pool is warm, or else that has E2B's API."""
     argv = [sys.executable, "-m", "llm_sandbox", "serve", "--host=127.0.0.1", "--port=0"]
     argv += [f"--backend={driver.contender.backend}", f"--workers={WORKERS}"]
     argv += [f"--python-executable={driver.settings.python}"]
     environment = {k: v for k, v in os.environ.items() if k != "LLM_SANDBOX_TOKEN"}
+    if e2b_key:
+        argv.append("--e2b")
+        environment["LLM_SANDBOX_TOKEN"] = e2b_key
     with driver.scratch() as scratch, open(scratch / "log", "w") as log:
         process = subprocess.Popen(argv, stdin=subprocess.DEVNULL, stderr=log, env=environment)
         try:
@@ -46,7 +49,8 @@ def server(driver: Driver) -> Iterator[int]:
                 if process.poll() is not None or time.monotonic() > deadline:
                     raise RuntimeError(f"the server did not start: {said}")
                 time.sleep(0.01)
-            all_answered(generate(int(found[1]), WORKERS, requests=4 * WORKERS))
+            if not e2b_key:
+                all_answered(generate(int(found[1]), WORKERS, requests=4 * WORKERS))
             yield int(found[1])
         finally:
             process.terminate()

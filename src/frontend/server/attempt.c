@@ -7,7 +7,7 @@
 #include "frontend/common/json.h"
 #include "frontend/common/spelling.h"
 #include "frontend/server/advice.h"
-#include "frontend/server/base64.h"
+#include "frontend/server/wire/base64.h"
 #include "os/clock.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
 #include "frontend/common/drive.h"
 #include "frontend/common/grading.h"
 #include "frontend/server/attempt.h"
-#include "frontend/server/base64.h"
+#include "frontend/server/wire/base64.h"
 
 #include <stdio.h>
 

@@ -2,12 +2,12 @@
 #include "frontend/server/http.h"
 
 #include "frontend/common/json.h"
-#include "frontend/server/access.h"
 #include "frontend/server/attempt.h"
+#include "frontend/server/http_e2b.h"
+#include "frontend/server/wire/access.h"
 #include "os/clock.h"
 
 #include <inttypes.h>
-#include <microhttpd.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -16,23 +16,6 @@ enum {
 	IDLE_SECONDS = 120,
 	MAX_DROPPED_BYTES = 256 << 20,
 	MAX_HELD_BODIES = 16, /* all bodies in memory together, in units of the largest one */
-	STATUS_CONTENT_TOO_LARGE =
-		413, /* libmicrohttpd's releases differ in their names for these */
-	STATUS_UNPROCESSABLE = 422,
-};
-
-/* One request and its response. */
-struct exchange {
-	struct server *server;
-	struct MHD_Connection *connection;
-	const struct route *route;
-	uint64_t arrival_ns;
-	struct buffer body;
-	uint64_t read_bytes; /* of the body, kept or dropped */
-	size_t answer_bytes; /* that the queue counts */
-	bool holds_drain;
-	unsigned refusal; /* a status, once the request is known to fail */
-	sbx_error err;
 };
 
 struct route {
@@ -60,28 +43,9 @@ static bool takes_method(const struct route *route, const char *method)
 	       strcmp(method, MHD_HTTP_METHOD_HEAD) == 0;
 }
 
-static int socket_of(struct MHD_Connection *connection)
-{
-	return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-}
-
-/* NULL if memory ran out. */
-static struct connection *record_of(struct MHD_Connection *connection)
-{
-	return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
-	        ->socket_context;
-}
-
-static void set_phase(const struct exchange *exchange, enum phase phase)
-{
-	connections_set_phase(&exchange->server->connections, record_of(exchange->connection),
-	                      phase);
-}
-
 static void drop_body(struct exchange *exchange)
 {
-	exchange->server->held_body_bytes -= exchange->body.size;
-	buffer_free(&exchange->body);
+	exchange_drop_body(exchange, exchange->body.size);
 }
 
 /* Takes over `text`, which is NULL if memory ran out. */
@@ -102,21 +66,14 @@ static enum MHD_Result send_text(struct exchange *exchange, unsigned status, con
 	if (status == MHD_HTTP_METHOD_NOT_ALLOWED && exchange->route)
 		MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW,
 		                        methods_of(exchange->route));
-	if (exchange->server->draining)
-		MHD_add_response_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
-	exchange->server->metrics.responses[status]++;
-	enum MHD_Result queued = MHD_queue_response(exchange->connection, status, response);
-	MHD_destroy_response(response);
-	return queued;
+	return exchange_send(exchange, status, response);
 }
-
-#define refuse(exchange, status, ...)                                                              \
-	((exchange)->refusal = (status), error_format(&(exchange)->err, 0, 0, __VA_ARGS__))
 
 static enum MHD_Result send_refusal(struct exchange *exchange)
 {
+	if (exchange->e2b)
+		return http_e2b_respond(exchange);
 	json_auto_t *answer = json_pack("{s:o}", "detail", json_of_text(exchange->err.message));
-
 	return send_text(exchange, exchange->refusal, "application/json",
 	                 json_dumps(answer, JSON_FORMAT));
 }
@@ -143,10 +100,10 @@ static enum MHD_Result respond_task(struct exchange *exchange)
 	struct bytes body = {buffer_text(&exchange->body), exchange->body.size};
 	struct buffer answer = {0};
 
-	set_phase(exchange, PHASE_SERVED);
+	exchange_set_phase(exchange, PHASE_SERVED);
 	int code = attempt_serve(&answer, exchange->route->task, exchange->server, body, client,
 	                         &exchange->err);
-	set_phase(exchange, PHASE_TRANSFER);
+	exchange_set_phase(exchange, PHASE_TRANSFER);
 	drop_body(exchange);
 	exchange->answer_bytes = answer.size;
 	if (code == 0)
@@ -230,6 +187,10 @@ static void check_headers(struct exchange *exchange, const char *method)
 	         !access_names_no_domain(header(exchange, MHD_HTTP_HEADER_HOST)))
 		refuse(exchange, MHD_HTTP_FORBIDDEN,
 		       "Host: must be localhost or an IP address, as the server has no token");
+	else if (exchange->e2b && announced_bytes(exchange) > server->max_body_bytes)
+		refuse_large_body(exchange);
+	else if (exchange->e2b)
+		http_e2b_admit(exchange);
 	else if (!route)
 		refuse(exchange, MHD_HTTP_NOT_FOUND,
 		       "the routes are POST /run_code, /run_jupyter and /grade, and GET /v1/ping, "
@@ -274,6 +235,8 @@ static void receive_body(struct exchange *exchange, const char *data, size_t siz
 		refuse(exchange, MHD_HTTP_INTERNAL_SERVER_ERROR, "out of memory");
 	if (exchange->refusal)
 		drop_body(exchange);
+	else if (exchange->e2b)
+		http_e2b_hear(exchange);
 }
 
 static enum MHD_Result begin_exchange(void **state, struct server *server,
@@ -288,12 +251,14 @@ static enum MHD_Result begin_exchange(void **state, struct server *server,
 	exchange->server = server;
 	exchange->connection = connection;
 	exchange->route = find_route(path);
+	if (!exchange->route && server->e2b && !http_e2b_begin(exchange, method, path))
+		return MHD_NO;
 	exchange->arrival_ns = clock_now_ns();
-	set_phase(exchange, PHASE_TRANSFER);
+	exchange_set_phase(exchange, PHASE_TRANSFER);
 	/* Counted first: a drain that begins now either sees this request or is seen by it. */
 	server->open_requests++;
 	check_headers(exchange, method);
-	exchange->holds_drain = !exchange->refusal && exchange->route->task;
+	exchange->holds_drain = !exchange->refusal && exchange->route && exchange->route->task;
 	if (!exchange->holds_drain)
 		end_open_request(server);
 	/*
@@ -318,10 +283,12 @@ static enum MHD_Result on_request(void *server, struct MHD_Connection *connectio
 	(void)version;
 	if (!exchange)
 		return begin_exchange(state, server, connection, path, method);
+	if (*size == 0 && exchange->e2b)
+		return http_e2b_respond(exchange);
 	if (*size == 0)
 		return exchange->refusal ? send_refusal(exchange)
 		                         : exchange->route->respond(exchange);
-	if (!exchange->refusal && exchange->route->task)
+	if (!exchange->refusal && (exchange->e2b || exchange->route->task))
 		receive_body(exchange, data, *size);
 	exchange->read_bytes += *size;
 	*size = 0;
@@ -338,9 +305,10 @@ static void on_completed(void *server, struct MHD_Connection *connection, void *
 	if (!exchange)
 		return;
 	drop_body(exchange);
+	http_e2b_end(exchange);
 	if (exchange->answer_bytes)
 		queue_forget_answer(&exchange->server->queue, exchange->answer_bytes);
-	set_phase(exchange, PHASE_IDLE);
+	exchange_set_phase(exchange, PHASE_IDLE);
 	if (exchange->holds_drain)
 		end_open_request(server);
 	free(exchange);

@@ -3,6 +3,7 @@
 #include "frontend/common/console.h"
 #include "frontend/common/handles.h"
 #include "frontend/common/interrupt.h"
+#include "frontend/server/e2b/service.h"
 #include "frontend/server/http.h"
 #include "frontend/server/listener.h"
 #include "frontend/server/submission.h"
@@ -16,6 +17,7 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
 #include <sys/resource.h>
@@ -33,6 +35,8 @@ enum {
 	SPARE_CONNECTIONS = 1024, /* idle ones, probes, and those that are told of a full queue */
 	FDS_PER_WORKER = 128,     /* its sandboxes in all pools */
 	FDS_PER_SLEEPER = 16,
+	MAX_SANDBOXES = 4096, /* for E2B's API */
+	MAX_SNAPSHOTS = 65536,
 };
 
 static const struct flag serve_flags[] = {
@@ -51,6 +55,10 @@ static const struct flag serve_flags[] = {
 	{"client-margin", "TIME",
          .help = "clients give up this long after their two deadlines (verl: 10s), so answer 504 "
                  "in time and let sleeping runs lend their workers"},
+	{"e2b", NULL, .help = "also speak E2B's API, for its SDKs; needs a token"},
+	{"max-sandboxes", "NUMBER",
+         .help = "with --e2b: sandboxes at once; more get 429 (default: 64)"},
+	{"max-snapshots", "NUMBER", .help = "with --e2b: snapshots that are kept (default: 64)"},
 	{0},
 };
 
@@ -60,7 +68,9 @@ static const struct command serve_command = {
 		 "SandboxFusion's POST /run_code, POST /run_jupyter and GET /v1/ping, plus\n"
 		 "POST /grade, GET /v1/ready and GET /metrics. All languages are served. --lang\n"
 		 "(default: python) names the one that must work at start-up, and that flags such\n"
-		 "as --libraries, --preload and --image are for.",
+		 "as --libraries, --preload and --image are for.\n\n"
+		 "With --e2b, clients can also keep sandboxes, each for --session-timeout at most\n"
+		 "(default: 1h).",
 	.notes = "Example: llm-sandbox serve --workers 16 --preload numpy\n\n"
 		 "SIGTERM or Ctrl-C finishes the accepted requests first; a second one does not.",
 	.flags = serve_flags,
@@ -77,10 +87,14 @@ struct service {
 	struct buffer token;
 	struct listener listener;
 	struct server server;
+	struct e2b_limits e2b_limits; /* zero without --e2b */
+	struct e2b e2b;
 };
 
 static void service_free(struct service *service)
 {
+	if (service->server.e2b)
+		e2b_close(service->server.e2b);
 	pools_close(&service->server.pools);
 	close_fd(&service->server.idle_fd);
 	close_fd(&service->listener.fd);
@@ -165,6 +179,30 @@ static int read_token(struct service *service, sbx_error *err)
 	return 0;
 }
 
+static int read_e2b_limits(struct service *service, sbx_error *err)
+{
+	const struct arguments *args = &service->args;
+	const char *life = arguments_value(args, "session-timeout", "1h");
+	struct e2b_limits *limits = &service->e2b_limits;
+
+	if (!arguments_value(args, "e2b", NULL))
+		return arguments_value(args, "max-sandboxes",
+		                       arguments_value(args, "max-snapshots", NULL))
+		               ? fail(err, SBX_EINVAL,
+		                      "--max-sandboxes and --max-snapshots need --e2b")
+		               : 0;
+	if (!service->server.token)
+		return fail(err, SBX_EINVAL,
+		            "--e2b needs a token, which is its clients' API key: set "
+		            "LLM_SANDBOX_TOKEN or --token-file");
+	*limits = (struct e2b_limits){.max_sandboxes = 64, .max_snapshots = 64};
+	TRY(read_count(&limits->max_sandboxes, args, "max-sandboxes", 1, MAX_SANDBOXES, err));
+	TRY(read_count(&limits->max_snapshots, args, "max-snapshots", 0, MAX_SNAPSHOTS, err));
+	return strcasecmp(life, "none") == 0
+	               ? 0
+	               : quantity_parse_ns(&limits->max_life_ns, "--session-timeout", life, err);
+}
+
 static int check_sandbox_flags(const struct arguments *args, sbx_error *err)
 {
 	AUTO_CONFIG config = NULL;
@@ -185,18 +223,20 @@ static int configure(struct service *service, sbx_error *err)
 	TRY(read_limits(server, args, err));
 	TRY(read_token(service, err));
 	TRY(check_sandbox_flags(args, err));
+	TRY(read_e2b_limits(service, err));
 	TRY(read_count(&port, args, "port", 0, UINT16_MAX, err));
 	return listener_open(&service->listener, arguments_value(args, "host", "127.0.0.1"),
 	                     (uint16_t)port, !server->token && !server->trusted_network, err);
 }
 
 /* Raises the limit on descriptors as far as is needed, and returns the connections that fit. */
-static size_t make_room(struct queue *queue)
+static size_t make_room(struct queue *queue, size_t sandboxes)
 {
 	rlim_t connections =
 		queue->workers + queue->max_asleep + queue->max_waiting + SPARE_CONNECTIONS;
 	rlim_t wanted = connections + HTTP_CLOSING_CONNECTIONS + queue->max_waiting +
-	                queue->workers * FDS_PER_WORKER + queue->max_asleep * FDS_PER_SLEEPER;
+	                (queue->workers + sandboxes) * FDS_PER_WORKER +
+	                queue->max_asleep * FDS_PER_SLEEPER;
 	struct rlimit limit;
 
 	if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || limit.rlim_cur >= wanted)
@@ -242,6 +282,29 @@ static void name_python(const struct arguments *args)
 		complain("Python is '%s'", path);
 }
 
+static int open_e2b(struct service *service, sbx_error *err)
+{
+	struct server *server = &service->server;
+	const struct e2b_launcher launcher = {
+		.args = &service->args,
+		.is_for_python = strcmp(server->pools.main_language, "python") == 0,
+		.workdir = arguments_value(&service->args, "workdir", "/home/user"),
+		.max_body_bytes = server->max_body_bytes,
+	};
+
+	server->e2b = &service->e2b;
+	return e2b_open(server->e2b, server->token, launcher, service->e2b_limits, err);
+}
+
+static void tidy_until_interrupted(struct server *server)
+{
+	while (!fd_wait(interrupt_fd(), WAIT_READ, clock_after_ms(CHECK_PERIOD_MS))) {
+		connections_cut_slow_transfers(&server->connections, TRANSFER_MS);
+		if (server->e2b)
+			e2b_registry_expire(&server->e2b->registry);
+	}
+}
+
 static int serve(struct service *service, sbx_error *err)
 {
 	struct server *server = &service->server;
@@ -250,19 +313,22 @@ static int serve(struct service *service, sbx_error *err)
 
 	/* Left to adapt, this rises to 32 MiB, and the threads' heaps keep what answers freed. */
 	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
-	connections_init(&server->connections, make_room(queue));
+	connections_init(&server->connections, make_room(queue, service->e2b_limits.max_sandboxes));
 	server->sharing = (struct sharing){.lock = PTHREAD_MUTEX_INITIALIZER};
 	server->idle_fd = eventfd(0, EFD_CLOEXEC);
 	if (server->idle_fd < 0)
 		return fail_errno(err, SBX_EIO, "create an event descriptor");
 	TRY(pools_open(&server->pools, &service->args, queue->workers + queue->max_asleep, err));
+	if (service->e2b_limits.max_sandboxes)
+		TRY(open_e2b(service, err));
 	TRY(interrupt_catch(err));
 	TRY(http_start(&daemon, server, take_fd(&service->listener.fd), err));
 	name_python(&service->args);
 	complain("memory_limit_MB %s", memory_notes[server->pools.memory_mode]);
 	complain("listening on %s with %zu workers", service->listener.url, queue->workers);
-	while (!fd_wait(interrupt_fd(), WAIT_READ, clock_after_ms(CHECK_PERIOD_MS)))
-		connections_cut_slow_transfers(&server->connections, TRANSFER_MS);
+	tidy_until_interrupted(server);
+	if (server->e2b)
+		e2b_registry_close(&server->e2b->registry);
 	drain(server);
 	http_stop(daemon);
 	return 0;

@@ -3,6 +3,7 @@
 #include "frontend/common/handles.h"
 #include "frontend/common/json.h"
 #include "frontend/server/attempt.h"
+#include "frontend/server/wire/notebook.h"
 #include "os/clock.h"
 
 #include <stdio.h>
@@ -62,14 +63,8 @@ static json_t *json_of_displays(struct notebook *notebook, const sbx_result *res
 	const char *display;
 
 	for (size_t i = 0; (display = sbx_result_display(result, i)); i++) {
-		json_t *bundle = json_loads(display, JSON_ALLOW_NUL, NULL);
-
-		/* Jansson's integers have 64 bits. */
-		if (!bundle)
-			bundle =
-				json_loads(display, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
 		notebook->answer_bytes += strlen(display);
-		if (json_array_append_new(displays, bundle ? bundle : json_object()) < 0)
+		if (json_array_append_new(displays, notebook_bundle(display)) < 0)
 			return NULL;
 	}
 	return json_incref(displays);
@@ -90,22 +85,13 @@ static json_t *json_of_error(const char *name, const char *message, const char *
 
 static json_t *json_of_errors(struct notebook *notebook, const sbx_result *result)
 {
-	const sbx_exception *raised = sbx_result_exception(result);
-	char text[64];
+	AUTO_ARENA arena = {0};
+	sbx_exception error = notebook_error(&arena, result);
 
-	if (raised) {
-		notebook->answer_bytes += strlen(raised->message) + strlen(raised->traceback);
-		return json_of_error(raised->name, raised->message, raised->traceback);
-	}
-	if (result_is_success(result))
+	if (!error.name)
 		return json_array();
-	if (sbx_result_termination(result) == SBX_TERMINATION_EXITED &&
-	    !sbx_result_rolled_back(result)) {
-		snprintf(text, sizeof(text), "%d", sbx_result_exit_code(result));
-		return json_of_error("SystemExit", text, "");
-	}
-	return json_of_error("DeadKernelError",
-	                     sbx_termination_name(sbx_result_termination(result)), "");
+	notebook->answer_bytes += strlen(error.message) + strlen(error.traceback);
+	return json_of_error(error.name, error.message, error.traceback);
 }
 
 static int add_cell(struct notebook *notebook, const sbx_result *result, sbx_error *err)

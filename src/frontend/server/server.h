@@ -15,7 +15,8 @@ struct server {
 	double max_timeout_seconds;
 	uint64_t client_margin_ns; /* 0 if clients wait for as long as it takes */
 	const char *pod_name;
-	int idle_fd; /* signalled when the last request of a draining server is over */
+	struct e2b *e2b; /* NULL without --e2b */
+	int idle_fd;     /* signalled when the last request of a draining server is over */
 
 	struct connections connections;
 	struct queue queue;

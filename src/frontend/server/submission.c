@@ -1,7 +1,7 @@
 /* Reading a client's request. Fields that we do not know are ignored, as SandboxFusion does. */
 #include "frontend/server/submission.h"
 
-#include "frontend/server/base64.h"
+#include "frontend/server/wire/base64.h"
 
 #include <ctype.h>
 #include <limits.h>

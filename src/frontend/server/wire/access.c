@@ -1,10 +1,20 @@
 /* Checks of the Authorization, Host and Content-Type headers. */
-#include "frontend/server/access.h"
+#include "frontend/server/wire/access.h"
 
 #include <arpa/inet.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
+
+bool access_is_token(const char *given, const char *token)
+{
+	size_t given_size = given ? strlen(given) : 0, token_size = strlen(token);
+	volatile size_t difference = given_size ^ token_size;
+
+	for (size_t i = 0; i < given_size; i++)
+		difference |= (unsigned char)(given[i] ^ token[i % token_size]);
+	return difference == 0;
+}
 
 bool access_bears_token(const char *authorization, const char *token)
 {
@@ -13,12 +23,7 @@ bool access_bears_token(const char *authorization, const char *token)
 	if (!authorization || strncasecmp(authorization, scheme, strlen(scheme)) != 0)
 		return false;
 	const char *given = authorization + strlen(scheme);
-	given += strspn(given, " ");
-	size_t given_size = strlen(given), token_size = strlen(token);
-	volatile size_t difference = given_size ^ token_size;
-	for (size_t i = 0; i < given_size; i++)
-		difference |= (unsigned char)(given[i] ^ token[i % token_size]);
-	return difference == 0;
+	return access_is_token(given + strspn(given, " "), token);
 }
 
 bool access_names_no_domain(const char *host)
@@ -37,8 +42,11 @@ bool access_names_no_domain(const char *host)
 
 bool access_is_json(const char *content_type)
 {
-	static const char type[] = "application/json";
+	return access_has_type(content_type, "application/json");
+}
 
+bool access_has_type(const char *content_type, const char *type)
+{
 	return content_type && strcspn(content_type, "; \t") == strlen(type) &&
 	       strncasecmp(content_type, type, strlen(type)) == 0;
 }

@@ -1,5 +1,5 @@
 /* Base64. */
-#include "frontend/server/base64.h"
+#include "frontend/server/wire/base64.h"
 
 #include <string.h>
 
