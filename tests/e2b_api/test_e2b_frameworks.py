@@ -35,7 +35,8 @@ print(result.new_items[-2].output.strip())
 
 
 def last_line_of(function, driver, directory):
-    samples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/e2b.md").read_text(), re.DOTALL)
+    page = (ROOT / "docs/frameworks.md").read_text()
+    samples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     (sample,) = (sample for sample in samples if f"def {function}(" in sample)
     argv = [sys.executable, "-c", sample + driver]
     done = subprocess.run(argv, cwd=directory, capture_output=True, text=True, timeout=120)
