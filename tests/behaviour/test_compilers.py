@@ -330,6 +330,9 @@ def test_go_starts_from_the_cache_and_does_without_it(open_session, monkeypatch,
     session = open_session("native", lang="go", compile_flags=["-v"])
     code = 'package main\nimport _ "unicode/utf8"\nfunc main() { x }'
     assert "unicode/utf8" not in session.run(code).stderr.split()
-    shutil.rmtree(cache_path())
-    assert "unicode/utf8" in session.run(code + "\n").stderr.split()
-    assert not copy.exists()
+    # As if they went after Go had found them.
+    for package in copy.glob("go-cache/*/*-d"):
+        if package.read_bytes().startswith(b"!<arch>"):
+            package.chmod(0)
+    code = 'package main\nimport "unicode/utf8"\nfunc main() { print(utf8.UTFMax) }'
+    assert seen(session.run(code)) == ("exited", 0, "", "4")

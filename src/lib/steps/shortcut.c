@@ -9,6 +9,8 @@
 #include "os/clock.h"
 #include "os/spawn.h"
 
+#include <string.h>
+
 enum {
 	MAKER_LEAVES_MS = 1000,
 	WARM_ANSWER_MS = 5000,
@@ -69,20 +71,25 @@ static int start_over(sbx_call *call)
 	return files_remove(call, call->submission.build_dir, run_plain);
 }
 
-/* What timed out would do so the plain way too. */
-static int check_quick(sbx_call *call)
+/* An entry that is being deleted can look whole. A compiler that misses a part of it names it. */
+static bool is_as_good_as_plain(const sbx_call *call)
 {
 	const sbx_result *result = call->result;
 	sbx_termination termination = sbx_result_termination(result);
-	bool has_doubt = !result_succeeded(result) || result->out.size || result->errors.size;
 
-	if (!has_doubt || termination == SBX_TERMINATION_CANCELLED ||
-	    termination == SBX_TERMINATION_TIMEOUT ||
-	    (shortcut_of(call)->keeps_messages && termination == SBX_TERMINATION_EXITED &&
-	     cache_name(cache_of(call), &call->arena, &call->shortcut.recipe) &&
-	     cache_has(cache_of(call), call->shortcut.entry)))
-		return call->shortcut.then(call);
-	return start_over(call);
+	/* What timed out would do so the plain way too. */
+	if (termination == SBX_TERMINATION_CANCELLED || termination == SBX_TERMINATION_TIMEOUT)
+		return true;
+	if (!shortcut_of(call)->keeps_messages)
+		return result_succeeded(result) && !result->out.size && !result->errors.size;
+	return termination == SBX_TERMINATION_EXITED &&
+	       !strstr(buffer_text(&result->errors), call->shortcut.entry) &&
+	       cache_has(cache_of(call), call->shortcut.entry);
+}
+
+static int check_quick(sbx_call *call)
+{
+	return is_as_good_as_plain(call) ? call->shortcut.then(call) : start_over(call);
 }
 
 static bool warm_has_ended(const sbx_call *call)
