@@ -187,8 +187,6 @@ static void check_headers(struct exchange *exchange, const char *method)
 	         !access_names_no_domain(header(exchange, MHD_HTTP_HEADER_HOST)))
 		refuse(exchange, MHD_HTTP_FORBIDDEN,
 		       "Host: must be localhost or an IP address, as the server has no token");
-	else if (exchange->e2b && announced_bytes(exchange) > server->max_body_bytes)
-		refuse_large_body(exchange);
 	else if (exchange->e2b)
 		http_e2b_admit(exchange);
 	else if (!route)
@@ -206,10 +204,10 @@ static void check_headers(struct exchange *exchange, const char *method)
 	else if (route->task && !access_is_json(header(exchange, MHD_HTTP_HEADER_CONTENT_TYPE)))
 		refuse(exchange, MHD_HTTP_UNSUPPORTED_MEDIA_TYPE,
 		       "Content-Type: must be application/json");
-	else if (announced_bytes(exchange) > server->max_body_bytes)
-		refuse_large_body(exchange);
 	else if (route->task && server->draining)
 		refuse(exchange, MHD_HTTP_GATEWAY_TIMEOUT, "the server is shutting down: retry");
+	if (!exchange->refusal && announced_bytes(exchange) > server->max_body_bytes)
+		refuse_large_body(exchange);
 }
 
 /* A draining server waits for the submissions that it has accepted, and for nothing else. */

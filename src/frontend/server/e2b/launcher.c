@@ -139,6 +139,20 @@ int e2b_take_snapshot(sbx_snapshot **out, sbx_session *session, bool variables, 
 	return 0;
 }
 
+static bool wants_warm_starts(const struct arguments *args)
+{
+	bool is_wanted = true;
+
+	for (size_t i = 0; i < args->setting_count; i++) {
+		const struct setting *setting = &args->settings[i];
+
+		if (sets(setting, "warm"))
+			is_wanted = strcasecmp(setting->value, "true") == 0 ||
+			            strcasecmp(setting->value, "always") == 0;
+	}
+	return is_wanted;
+}
+
 static int warm_up(struct e2b_launcher *launcher, sbx_session *first, sbx_error *err)
 {
 	AUTO_SESSION trial = NULL;
@@ -154,7 +168,7 @@ int e2b_launcher_open(struct e2b_launcher *launcher, sbx_error *err)
 
 	TRY(e2b_launch(&first, launcher, &(struct e2b_settings){0}, NULL, NEVER, err));
 	TRY(e2b_take_snapshot(&launcher->blank, first, false, NEVER, err));
-	if (!arguments_value(launcher->args, "no-warm", NULL) &&
+	if (wants_warm_starts(launcher->args) &&
 	    warm_up(launcher, first, &why) < 0) {
 		complain("each E2B sandbox starts Python afresh, since %s", why.message);
 		sbx_snapshot_free(launcher->warm);

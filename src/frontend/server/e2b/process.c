@@ -212,7 +212,7 @@ int e2b_process_adopt(struct e2b_request *request, sbx_process *handle, sbx_erro
 		.sandbox = e2b_sandbox_retain(request->sandbox),
 		.handle = handle,
 		.info = json_pack("{s:I, s:O, s:O*}", "pid",
-	                          (json_int_t)(FIRST_PID + sbx_process_id(handle)), "config",
+	                          FIRST_PID + (json_int_t)sbx_process_id(handle), "config",
 	                          e2b_field(request->json, "process"), "tag",
 	                          e2b_field(request->json, "tag")),
 		.has_terminal = e2b_field(request->json, "pty") != NULL,
