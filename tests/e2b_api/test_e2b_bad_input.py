@@ -11,7 +11,7 @@ import e2b
 import pytest
 from e2b_code_interpreter import Sandbox
 
-from support import descendants, new_marker, processes_with, wait_until
+from support import new_marker, processes_with, wait_until
 from support.e2b import KEY, STREAM, api, create, envelope, messages_of
 from support.serving import JSON
 
@@ -68,6 +68,21 @@ def test_one_sandboxs_id_or_token_opens_no_other(server):
     cell = json.dumps({"code": "1", "context_id": their_context})
     assert server.request("POST", "/execute", cell, mine | JSON)[0] == 404
     assert server.request("POST", "/execute", cell, theirs | JSON)[0] == 200
+
+
+def test_a_new_sandbox_finds_nothing_of_one_that_was_killed(server):
+    look = "import os; globals().get('x'), os.path.exists('/tmp/left')"
+    marker = new_marker()
+    for _ in range(2):
+        with Sandbox.create() as sandbox:
+            contexts = [None, sandbox.create_code_context(), sandbox.create_code_context()]
+            assert {sandbox.run_code(look, context=c).text for c in contexts} == {"(None, False)"}
+            for context in contexts:
+                leave = f"x = 1; open('/tmp/left', 'w').close(); {look}"
+                assert sandbox.run_code(leave, context=context).text == "(1, True)"
+            sandbox.commands.run(f"sh -c 'sleep 600; : {marker}' &")
+            wait_until(lambda: processes_with(marker), "it runs")
+        assert not processes_with(marker)
 
 
 def test_the_hosts_files_are_out_of_reach(sandbox, tmp_path):
@@ -132,14 +147,12 @@ def test_a_client_that_leaves_interrupts_its_code(sandbox):
 
 def test_clients_that_vanish_leave_nothing_behind(server):
     def held():
-        pid = server.process.pid
-        names = (os.listdir(f"/proc/{pid}/{kind}") for kind in ("fd", "task"))
-        return [len(descendants(pid)), *map(len, names)]
+        return [len(os.listdir(f"/proc/{server.process.pid}/{kind}")) for kind in ("fd", "task")]
 
-    before, headers = held(), create(server)
+    before, headers, marker = held(), create(server), new_marker()
     for path, body, kind in (
         (START, command("yes"), STREAM),
-        (START, command("sleep 600"), STREAM),
+        (START, command(f"sleep 600; : {marker}"), STREAM),
         ("/execute", b'{"code": "while True: print(1)"}', JSON),
         ("/files", PART, FORM),
         ("/process.Process/StreamInput", envelope({"keepalive": {}}) * 2, STREAM),
@@ -150,7 +163,9 @@ def test_clients_that_vanish_leave_nothing_behind(server):
         with server.connect() as connection:
             length = {"Content-Length": len(body)}
             connection.request("POST", path, body[:-3], headers | kind | length)
+    assert len(processes_with(marker)) == 1
     assert api(server, "DELETE", f"/sandboxes/{headers['E2b-Sandbox-Id']}")[0] == 204
+    assert not processes_with(marker)
     wait_until(lambda: all(map(int.__le__, held(), before)), f"the server holds only {before}")
 
 

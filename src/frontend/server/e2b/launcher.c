@@ -103,6 +103,25 @@ static int apply_settings(sbx_config *config, const struct arguments *args,
 	return settings->is_offline ? sbx_config_set(config, "network", "none", err) : 0;
 }
 
+static int config_of(sbx_config **out, const struct e2b_launcher *launcher,
+                     const struct e2b_settings *settings, sbx_snapshot *snapshot, sbx_error *err)
+{
+	/* An interpreter takes in some variables only as it starts. */
+	if (!snapshot)
+		snapshot = launcher->warm && json_object_size(settings->env) == 0 ? launcher->warm
+		                                                                  : launcher->blank;
+	TRY(config_of_flags(out, launcher, settings, snapshot != NULL, err));
+	TRY(make_it_a_machine(*out, launcher, err));
+	sbx_config_set_snapshot(*out, snapshot);
+	return apply_settings(*out, launcher->args, settings, err);
+}
+
+static bool are_usual(const struct e2b_settings *settings)
+{
+	return json_object_size(settings->env) == 0 && !settings->memory_mb && !settings->cpus &&
+	       !settings->is_offline;
+}
+
 int e2b_launch(sbx_session **out, const struct e2b_launcher *launcher,
                const struct e2b_settings *settings, sbx_snapshot *snapshot, struct awaited stop,
                sbx_error *err)
@@ -111,15 +130,12 @@ int e2b_launch(sbx_session **out, const struct e2b_launcher *launcher,
 	AUTO_SESSION session = NULL;
 	AUTO_REQUEST open = NULL;
 
-	/* An interpreter takes in some variables only as it starts. */
-	if (!snapshot)
-		snapshot = launcher->warm && json_object_size(settings->env) == 0 ? launcher->warm
-		                                                                  : launcher->blank;
-	TRY(config_of_flags(&config, launcher, settings, snapshot != NULL, err));
-	TRY(make_it_a_machine(config, launcher, err));
-	TRY(apply_settings(config, launcher->args, settings, err));
-	sbx_config_set_snapshot(config, snapshot);
-	TRY(sbx_session_new(&session, config, err));
+	if (launcher->pool && !snapshot && are_usual(settings)) {
+		TRY(sbx_session_new_pooled(&session, launcher->pool, NULL, err));
+	} else {
+		TRY(config_of(&config, launcher, settings, snapshot, err));
+		TRY(sbx_session_new(&session, config, err));
+	}
 	TRY(sbx_request_new_open(&open, err));
 	TRY(drive_call(NULL, session, open, stop, -1, err));
 	*out = session;
@@ -155,10 +171,23 @@ static bool wants_warm_starts(const struct arguments *args)
 
 static int warm_up(struct e2b_launcher *launcher, sbx_session *first, sbx_error *err)
 {
+	AUTO_CONFIG config = NULL;
 	AUTO_SESSION trial = NULL;
 
 	TRY(e2b_take_snapshot(&launcher->warm, first, true, NEVER, err));
+	TRY(config_of(&config, launcher, &(struct e2b_settings){0}, NULL, err));
+	/* The registry counts sandboxes, so the pool only bounds those that stay for the next. */
+	TRY(sbx_config_set(config, "exhaustion_strategy", "temporary", err));
+	TRY(sbx_pool_new(&launcher->pool, config, err));
 	return e2b_launch(&trial, launcher, &(struct e2b_settings){0}, NULL, NEVER, err);
+}
+
+static void cool_down(struct e2b_launcher *launcher)
+{
+	sbx_pool_free(launcher->pool);
+	sbx_snapshot_free(launcher->warm);
+	launcher->pool = NULL;
+	launcher->warm = NULL;
 }
 
 int e2b_launcher_open(struct e2b_launcher *launcher, sbx_error *err)
@@ -168,17 +197,15 @@ int e2b_launcher_open(struct e2b_launcher *launcher, sbx_error *err)
 
 	TRY(e2b_launch(&first, launcher, &(struct e2b_settings){0}, NULL, NEVER, err));
 	TRY(e2b_take_snapshot(&launcher->blank, first, false, NEVER, err));
-	if (wants_warm_starts(launcher->args) &&
-	    warm_up(launcher, first, &why) < 0) {
+	if (wants_warm_starts(launcher->args) && warm_up(launcher, first, &why) < 0) {
 		complain("each E2B sandbox starts Python afresh, since %s", why.message);
-		sbx_snapshot_free(launcher->warm);
-		launcher->warm = NULL;
+		cool_down(launcher);
 	}
 	return 0;
 }
 
 void e2b_launcher_close(struct e2b_launcher *launcher)
 {
-	sbx_snapshot_free(launcher->warm);
+	cool_down(launcher);
 	sbx_snapshot_free(launcher->blank);
 }

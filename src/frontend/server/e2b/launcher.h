@@ -12,6 +12,7 @@ struct e2b_launcher {
 	uint64_t max_body_bytes;
 	sbx_snapshot *blank; /* a new sandbox's files, with the operator's libraries */
 	sbx_snapshot *warm;  /* those and an interpreter that has started; or NULL */
+	sbx_pool *pool;      /* of warm ones, for clients that ask for nothing special; or NULL */
 };
 
 /* Takes the snapshots that its other fields describe, and so proves that a sandbox can be had. */
