@@ -312,13 +312,13 @@ int sbx_request_set(sbx_request *request, const char *option, const char *value,
 int sbx_request_set_arguments(sbx_request *request, const char *const *arguments, sbx_error *err);
 /*
  * Lets sessions that have the same options and files compile a source once. A run with the flag
- * "build_only" runs no program. If the source compiles, its result holds a copy of what the
+ * "compile_only" runs no program. If the source compiles, its result holds a copy of what the
  * compiler made; the call fails if that is past 64 MiB, or if the compiler changed a file that was
- * there. Given that result, a run of the same source copies it in, where it would have compiled.
- * Nothing checks that it is the same. The result must outlive the calls, which may be on any
- * thread.
+ * there. Given that result, a run copies it in, where it would have compiled. A run of another
+ * source or language compiles as usual. Nothing checks that the options and files are the same. The
+ * result must outlive the calls, which may be on any thread. NULL takes it back.
  */
-int sbx_request_set_build(sbx_request *request, const sbx_result *build, sbx_error *err);
+int sbx_request_set_compiled(sbx_request *request, const sbx_result *compiled, sbx_error *err);
 /* Gives a process that is to be started a terminal, which is its input and both of its outputs. */
 int sbx_request_set_terminal(sbx_request *request, int rows, int columns, sbx_error *err);
 /* Sets a variable for a command, a process that is to be started, a run or a case. */

@@ -392,6 +392,38 @@ TEST(a_listing_beside_a_cell_can_name_directories)
 	sbx_request_free(cell);
 }
 
+/* In a session of its own. The flag shows which session has compiled the program. */
+static sbx_result *run_c(const char *code, const char *flag, const sbx_result *compiled)
+{
+	sbx_request *request = python(code);
+	sbx_session *session;
+	sbx_config *config;
+
+	assert_ok(sbx_config_new(&config, NULL));
+	assert_ok(sbx_config_set(config, "lang", "c", NULL));
+	assert_ok(sbx_config_add(config, "compile_flags", flag, NULL));
+	assert_ok(sbx_session_new(&session, config, NULL));
+	sbx_config_free(config);
+	assert_ok(sbx_session_open(session, NULL));
+	assert_ok(sbx_request_set(request, "compile_only", compiled ? "false" : "true", NULL));
+	assert_ok(sbx_request_set_compiled(request, compiled, NULL));
+	sbx_result *result = call(session, request);
+	sbx_session_free(session);
+	return result;
+}
+
+TEST(a_compiled_result_stands_in_only_for_its_own_source)
+{
+	const char *first = "int putchar(int); int main(void) { putchar('a' + N); }";
+	const char *other = "int putchar(int); int main(void) { putchar('A' + N); }";
+	sbx_result *compiled = run_c(first, "-DN=0", NULL);
+
+	assert_string_equal(sbx_result_stdout(NULL, compiled), "");
+	expect(run_c(first, "-DN=1", compiled), SBX_TERMINATION_EXITED, "a");
+	expect(run_c(other, "-DN=1", compiled), SBX_TERMINATION_EXITED, "B");
+	sbx_result_free(compiled);
+}
+
 #define IN_NOTEBOOK(test) cmocka_unit_test_setup_teardown(test, open_notebook, free_session)
 #define IN_SESSION(test) cmocka_unit_test_setup_teardown(test, open_session, free_session)
 
@@ -412,6 +444,7 @@ int main(void)
 		IN_SESSION(errors_and_hints_name_their_options_and_no_users_text_does),
 		IN_NOTEBOOK(each_interpreter_has_its_own_variables),
 		IN_NOTEBOOK(a_listing_beside_a_cell_can_name_directories),
+		cmocka_unit_test(a_compiled_result_stands_in_only_for_its_own_source),
 		cmocka_unit_test(a_lease_is_clean_and_outlives_its_pool),
 	};
 

@@ -85,14 +85,14 @@ static int compile_for_all(struct attempt *attempt, sbx_session *session, sbx_er
 {
 	struct server *server = attempt->server;
 
-	TRY(sbx_request_set(attempt->submission->run, "build_only", "true", err));
+	TRY(sbx_request_set(attempt->submission->run, "compile_only", "true", err));
 	int code = call(attempt, session, err);
 	if (code == SBX_ECANCELLED)
 		return code;
 	if (code == 0)
 		sharing_offer(&attempt->sharer, &server->sharing, &attempt->result);
 	queue_release_gate(&server->queue, &attempt->ticket, GATE_OPEN);
-	return sbx_request_set(attempt->submission->run, "build_only", "false", err);
+	return sbx_request_set(attempt->submission->run, "compile_only", "false", err);
 }
 
 static bool did_not_compile(const sbx_result *result)
@@ -126,7 +126,7 @@ static int run_program(const sbx_result **out, struct attempt *attempt, sbx_sess
 	*out = build ? build : attempt->result;
 	if (did_not_compile(*out))
 		return 0;
-	TRY(sbx_request_set_build(attempt->submission->run, build, err));
+	TRY(sbx_request_set_compiled(attempt->submission->run, build, err));
 	TRY(call(attempt, session, err));
 	*out = attempt->result;
 	return 0;

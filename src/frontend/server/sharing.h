@@ -25,7 +25,7 @@ int sharing_join(struct sharer *sharer, struct sharing *sharing,
 void sharing_leave(struct sharer *sharer, struct sharing *sharing);
 /* Where the others wait while the first compiles; NULL for a zeroed sharer. */
 enum gate *sharing_gate(const struct sharer *sharer);
-/* Takes over the result of a "build_only" run, unless builds take too much memory already. */
+/* Takes over the result of a "compile_only" run, unless builds take too much memory already. */
 void sharing_offer(struct sharer *sharer, struct sharing *sharing, sbx_result **result);
 /* What has been offered, which lasts until the sharer leaves; or NULL. */
 const sbx_result *sharing_result(const struct sharer *sharer, struct sharing *sharing);

@@ -110,11 +110,11 @@ static int set_watch_sleep(sbx_request *request, const char *value, sbx_error *e
 	return parse_switch(&request->watch_sleep, "watch_sleep", value, err);
 }
 
-static int set_build_only(sbx_request *request, const char *value, sbx_error *err)
+static int set_compile_only(sbx_request *request, const char *value, sbx_error *err)
 {
 	bool on;
 
-	TRY(parse_switch(&on, "build_only", value, err));
+	TRY(parse_switch(&on, "compile_only", value, err));
 	request->building = on ? BUILD_AND_COPY : BUILD_AND_RUN;
 	return 0;
 }
@@ -211,7 +211,7 @@ static const struct {
 	{"extension", ACTIONS_WITH_SOURCE | ACTION_GRADE, set_extension},
 	{"encoding", ACTIONS_WITH_SOURCE | ACTION_GRADE | ACTION_TAKE_OUTPUT, set_encoding},
 	{"watch_sleep", ACTIONS_WITH_PAYLOAD, set_watch_sleep},
-	{"build_only", ACTION_RUN, set_build_only},
+	{"compile_only", ACTION_RUN, set_compile_only},
 	{"merge_output", ACTION_EXEC, set_merge_output},
 	{"truncate", ACTION_EXEC, set_truncate},
 	{"follow_links", ACTION_READ | ACTION_WRITE, set_follow_links},
@@ -237,10 +237,10 @@ int sbx_request_set(sbx_request *request, const char *option, const char *value,
 	return fail(err, SBX_EOPTION, "a request has no option '%s'", option);
 }
 
-int sbx_request_set_build(sbx_request *request, const sbx_result *build, sbx_error *err)
+int sbx_request_set_compiled(sbx_request *request, const sbx_result *compiled, sbx_error *err)
 {
-	TRY(check_action(request, ACTION_RUN, "build", err));
-	request->build = build;
+	TRY(check_action(request, ACTION_RUN, "compiled result", err));
+	request->build = compiled;
 	return 0;
 }
 

@@ -23,6 +23,10 @@ struct sbx_result {
 	sbx_process **processes; /* it has a reference to each */
 	size_t process_count;
 	sbx_result *compilation;
+	struct {
+		const char *language; /* NULL unless the result holds a copy of a build */
+		struct bytes text;
+	} built;
 	sbx_change *changes;
 	size_t change_count;
 	sbx_snapshot *snapshot; /* it has a reference; or NULL */

@@ -104,9 +104,14 @@ static int note_additions(sbx_call *call)
 
 static int begin_copy(sbx_call *call)
 {
+	struct bytes text = call->source.text;
+
 	TRY(call_clear_result(call));
-	strings_add(&call->result->arena, &call->result->files,
-	            arena_text(&call->result->arena, compile_build_dir(call)));
+	sbx_result *result = call->result;
+	struct arena *arena = &result->arena;
+	result->built.language = arena_text(arena, call->source.language->name);
+	result->built.text = (struct bytes){arena_copy(arena, text.data, text.size), text.size};
+	strings_add(arena, &result->files, arena_text(arena, compile_build_dir(call)));
 	call->copying.surveyed = 0;
 	return survey_volume(call, note_additions);
 }
@@ -131,12 +136,16 @@ int build_copy_make(sbx_call *call)
 	return call->program.compile.argv.count > 0 ? survey_volume(call, note_files_before) : 0;
 }
 
-/* A program may name its own path. */
+/* The directory must be the same too, since a program may name its own path. */
 bool build_copy_fits(sbx_call *call)
 {
 	const sbx_result *build = call->request->build;
+	struct bytes text = call->source.text;
 
-	return build && build->compilation && build->files.count > 0 &&
+	return build && build->compilation && build->built.language &&
+	       strcmp(build->built.language, call->source.language->name) == 0 &&
+	       build->built.text.size == text.size &&
+	       memcmp(build->built.text.data, text.data, text.size) == 0 &&
 	       strcmp(build->files.items[0], compile_build_dir(call)) == 0;
 }
 
