@@ -62,6 +62,13 @@ def test_a_limit_that_is_not_hit_is_not_blamed(local_backend, open_session):
         assert (result.termination, result.hint) == (termination, None), code
 
 
+def test_the_kernels_cpu_signal_counts_when_it_comes_early(open_session):
+    """It does on a busy machine. Here the program sends it."""
+    code = "import signal, time\nwhile time.process_time() < 0.3: pass\n"
+    session = open_session("native", cpu_time_limit=0.5)
+    assert session.run(code + "signal.raise_signal(signal.SIGXCPU)").termination == "cpu_limit"
+
+
 def test_the_payload_cannot_lift_its_limits(local_backend, open_session):
     session = open_session(
         local_backend,

@@ -204,16 +204,16 @@ void outcome_mark_killed(struct outcome *outcome, sbx_termination cause)
 	outcome->exit_code = 128 + SIGKILL;
 }
 
-/* RLIMIT_CPU goes by scheduler ticks, and so can come slightly early. */
+/* RLIMIT_CPU goes by scheduler ticks, so its SIGXCPU can come well early on a busy machine. */
 static bool is_over_cpu(const struct jail *jail, int status)
 {
 	uint64_t limit_ns =
 		jail->kind.workload == WORKLOAD_TOOL ? 0 : jail->parts->plan->limits.cpu_ns;
-	bool killed =
-		WIFSIGNALED(status) && (WTERMSIG(status) == SIGKILL || WTERMSIG(status) == SIGXCPU);
+	int signal_number = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+	bool killed = signal_number == SIGKILL || signal_number == SIGXCPU;
+	uint64_t slack_ns = limit_ns / (signal_number == SIGXCPU ? 2 : 20);
 
-	return jail->over_cpu ||
-	       (killed && limit_ns && jail->report.ns >= limit_ns - limit_ns / 20);
+	return jail->over_cpu || (killed && limit_ns && jail->report.ns >= limit_ns - slack_ns);
 }
 
 int execution_conclude(struct outcome *outcome, struct buffer *said, struct execution *execution,
