@@ -1,11 +1,12 @@
 """Node, Ruby and R are started ahead of a call, and a program cannot tell from its results."""
 
+import asyncio
 import os
 import time
 
 import pytest
 
-from llm_sandbox import SandboxSession, SandboxTimeoutError
+from llm_sandbox import AsyncSandboxSession, SandboxSession, SandboxTimeoutError
 from llm_sandbox.pool import PoolConfig, create_pool_manager
 from support import conda_program, output_of, wait_until
 
@@ -35,6 +36,7 @@ PROGRAMS = {
         "print(commandArgs()); print(search()); ls(all.names = TRUE); names(Sys.getenv()); dir()",
         "readLines('stdin'); f <- function() stop('x'); f()",
         "writeLines('a', name <- tempfile()); readLines(name); nrow(showConnections()); q('no', 3)",
+        "Sys.getenv('TMPDIR'); dirname(tempdir()); Sys.getenv('R_SESSION_TMPDIR') == tempdir()",
         "1 +\n)",
         "",
     ],
@@ -89,6 +91,28 @@ def test_a_runtime_that_waits_shows_in_no_file_and_costs_no_time_limit(open_sess
         session.run(PRINT[lang] + "\n" + LOOP[lang], timeout=0.3)
     assert raised.value.result.termination == "timeout"
     assert output_of(session.run(PRINT[lang])) == "42\n"
+
+
+def test_a_call_that_is_cancelled_while_its_runtime_starts_leaves_no_file():
+    async def main():
+        async with AsyncSandboxSession(SandboxSession("native", lang="r")) as session:
+            await session.run("1")
+            await asyncio.sleep(0.03)
+            with pytest.raises(asyncio.TimeoutError):
+                await asyncio.wait_for(session.run(LOOP["r"]), 0.02)
+            await asyncio.sleep(0.05)
+            assert output_of(await session.run("cat(dir())")) == "sandbox-main.R"
+
+    asyncio.run(main())
+
+
+def test_an_r_that_is_ended_as_it_starts_leaves_no_temporary_directory(open_session):
+    session = open_session("native", lang="r")
+    for delay in (0.05, 0.1, 0.2):
+        session.run("1")
+        session.run("1")
+        time.sleep(delay)
+        assert output_of(session.execute_command("ls /tmp")) == ""
 
 
 @pytest.mark.parametrize(

@@ -22,10 +22,16 @@ static void plan_pause(struct setup *setup)
 	                                       "R/grDevices", "R/methods",  "R/stats",
 	                                       "R/utils"};
 	struct strings *reads = &setup->plan->template.reads;
+	struct strings *env = &setup->plan->runtime.pause_env;
 	struct arena *arena = setup->arena;
+	const char *tmp = plan_variable(setup->plan, "TMPDIR");
 
-	strings_add(arena, &setup->plan->runtime.pause_env,
+	STRINGS_ADD(arena, env, "TMPDIR=/dev/shm",
 	            arena_printf(arena, "R_PROFILE_USER=%s", setup_add_guest(setup, "pause.R")));
+	if (!tmp && setup->plan->in_container)
+		tmp = getenv("TMPDIR");
+	if (tmp)
+		strings_add(arena, env, arena_printf(arena, "LLM_SANDBOX_TMPDIR=%s", tmp));
 	for (size_t i = 0; i < ARRAY_SIZE(settings); i++)
 		STRINGS_ADD(arena, reads, setup_path(setup, VOLUME_WORK, settings[i]),
 		            setup_path(setup, VOLUME_HOME, settings[i]));

@@ -138,10 +138,12 @@ bool early_claim(struct early *early, struct execution *execution, struct job *j
 	return true;
 }
 
+/* A command that was cancelled before its claim has left its runtime to the next. */
 void early_expect(struct early *early, const struct job *job)
 {
 	early->serial = job->serial;
-	if (early->command.argv.count > 0 && !early->was_wasted && !early->cannot_pause)
+	if (early->command.argv.count > 0 && !early->was_wasted && !early->cannot_pause &&
+	    early->stand_in_fd < 0)
 		early->start_ns = clock_after_ms(QUIET_MS);
 }
 
