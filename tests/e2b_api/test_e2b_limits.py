@@ -1,6 +1,8 @@
 """The operator's flags hold for E2B's sandboxes, and a request can only tighten them."""
 
+import http.server
 import socket
+import threading
 
 import e2b
 import pytest
@@ -57,6 +59,24 @@ def test_a_request_can_give_up_the_network_but_not_gain_it(server):
         assert not reaches(offline, port) and not reaches(offline.fork()[0], port)
         assert not reaches(Sandbox.create(network={"deny_out": [e2b.ALL_TRAFFIC]}, **options), port)
         assert not reaches(Sandbox.create(allow_internet_access=True), port)
+
+
+def test_the_operators_policy_holds_unless_a_request_gives_it_up():
+    with http.server.HTTPServer(("127.0.0.1", 0), http.server.BaseHTTPRequestHandler) as origin:
+        threading.Thread(target=origin.serve_forever, daemon=True).start()
+        host = f"host.internal:{origin.server_port}"
+        get = f"import urllib.request as r; r.urlopen('http://{host}')"
+        with e2b_server(f"--allow={host}") as server:
+            allowed = Sandbox.create(**options_for(server))
+            snapshot = allowed.create_snapshot().snapshot_id
+            for sandbox in (allowed, allowed.fork()[0]):
+                assert "Unsupported method" in sandbox.run_code(get).error.value
+            for template in (None, snapshot):
+                offline = Sandbox.create(
+                    template, allow_internet_access=False, **options_for(server)
+                )
+                assert offline.run_code(get).error.name == "URLError"
+        origin.shutdown()
 
 
 def test_a_request_can_lower_the_memory_but_not_raise_it():
