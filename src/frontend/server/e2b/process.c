@@ -141,7 +141,7 @@ static int see_through(struct buffer *last_frames, struct e2b_process *process, 
 	if (sbx_result_termination(result) == SBX_TERMINATION_TIMEOUT)
 		return fail(err, E2B_LATE, "the command was killed at its timeout");
 	if (sbx_result_termination(result) == SBX_TERMINATION_CANCELLED)
-		return fail(err, E2B_GONE, "the sandbox has ended");
+		return fail(err, E2B_GONE, "the sandbox was killed or reached its end of life");
 	e2b_add_event(last_frames, "end", json_of_end(result));
 	return 0;
 }
