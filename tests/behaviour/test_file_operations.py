@@ -145,6 +145,7 @@ def test_a_write_that_follows_links_goes_where_the_programs_would(session, tmp_p
         ("p", SecurityError),
         ("/dev/null", SecurityError),
         ("loop", OSError),
+        ("/proc/self/exe", (OSError, SecurityError)),  # as the kernel or we refuse it
     ]:
         with pytest.raises(error, match=name):
             session.write_file(name, bytes(1 << 20), follow_links=True)
@@ -158,6 +159,7 @@ def test_following_links_gives_the_programs_rights(
     for name in ("in", "out"):
         (tmp_path / name).mkdir(0o755)
         (tmp_path / name / "f").write_text("old")
+        (tmp_path / name / "f").chmod(0o666)  # so that only the mount refuses
     session = open_session(
         local_backend,
         keep_processes=keep_processes,
