@@ -62,6 +62,7 @@ def test_the_shell_lasts_and_its_output_is_bounded(local_backend):
         assert (await a.view(path=saved, start=50000, lines=1)).startswith("50000\t50000\n")
         flood = await a.run_command(command="head -c 9M /dev/zero | tr '\\0' x")
         assert len(flood) < 1300 and f"{1 << 20} more bytes were lost" in flood
+        assert "max_output_bytes" not in flood  # which the model cannot set
         for _ in range(10):
             await a.output("seq 1000")
         assert await a.output("ls /tmp/long-output | wc -l") == "10\n"
@@ -199,6 +200,7 @@ def test_editing():
         answer = await a.edit_file(path="f", old="x", new="y", replace_all=True)
         assert "9\t9\n10\ty\n" in answer and "replaced 10 places" in answer
         assert "realpath" in await a.fails.edit_file(path="link", old="20", new="z")
+        assert "use sed" in await a.fails.edit_file(path="/etc/passwd", old="root:x", new="z")
         assert await a.output("stat -c %a f; tail -n 1 f; readlink link") == "751\n20\nf\n"
 
     converse(talk)

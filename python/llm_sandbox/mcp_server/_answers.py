@@ -11,7 +11,9 @@ from ._settings import in_variables
 
 _MAX_ERROR = 4000
 # The library's advice to raise one of its options. Only `timeout` is a tool's argument too.
-_RAISE_AN_OPTION = re.compile(r"; (\w+_\w+( or \w+)? raises (it|the limit)|raise that)\b[^.]*")
+_RAISE_AN_OPTION = re.compile(
+    r"; (\w+_\w+( or \w+)? (raises (its?|the limit)|keeps more)|raise that)\b[^.]*"
+)
 
 
 def for_model(message: str) -> str:

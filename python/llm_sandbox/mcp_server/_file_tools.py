@@ -109,7 +109,9 @@ class FileTools(Toolset):
             try:
                 await workspace.session.write_file(path, document.encode())
             except SecurityError as error:
-                raise ToolError(f"{error}; edit the path that the command realpath gives") from None
+                raise ToolError(
+                    f"{error}; for a link, edit the path that realpath gives, or else use sed"
+                ) from None
             return with_notes(
                 self._lines_around(document.text, line, new.count("\n") + 1),
                 workspace.news,
