@@ -72,6 +72,16 @@ def test_a_wrong_sample_fails(page, tmp_path):
         check(block, tmp_path)
 
 
+def test_python_samples_run_where_unshare_is_refused(monkeypatch, tmp_path):
+    monkeypatch.setattr(samples, "can_enclose", lambda: False)
+    monkeypatch.setattr(samples, "enclosed", None)
+    monkeypatch.setenv("CI", "true")  # so that a skip fails
+    (block,) = samples.blocks_of("```python\nprint(42)\n```")
+    assert samples.run(block, tmp_path).stdout == "42\n"
+    with pytest.raises(pytest.fail.Exception, match="unshare"):
+        samples.run(next(samples.blocks_of("```sh\ntrue\n```")), tmp_path)
+
+
 def test_no_sample_escapes_by_its_label():
     assert not {place: fault for place in BLOCKS if (fault := samples.fault_of(BLOCKS[place]))}
     hidden = "```\nls\n```\n~~~bash\nls\n~~~\n```text\nllm-sandbox run x.py\n```\n"
