@@ -1,6 +1,7 @@
 """Inspect's own checks of a sandbox, its agent loop, and what those leave out."""
 
 import json
+import re
 
 import anyio
 import pytest
@@ -21,7 +22,7 @@ from inspect_ai.util._sandbox.limits import override_max_exec_output_size
 from inspect_ai.util._sandbox.self_check import *  # noqa: F403
 
 from llm_sandbox.integrations.inspect_ai import LLMSandboxEnvironment
-from support import descendants, new_marker, processes_with, require
+from support import ROOT, descendants, new_marker, oci, processes_with, require
 
 pytestmark = pytest.mark.anyio
 
@@ -120,6 +121,16 @@ async def test_the_file_has_keywords_fields_and_a_policy_side_by_side(open_envir
     assert "file_size_limit" in failed.stderr
     with pytest.raises(PermissionError, match="Read-only"):
         await environment.write_file("/etc/new", "")
+
+
+async def test_the_manuals_file_works_on_an_image(open_environment, tmp_path):
+    (text,) = re.findall(r"(?s)```yaml\n(.*?)```", (ROOT / "docs/frameworks.md").read_text())
+    layers = oci.layer_of_programs("bash", "cat"), oci.tar(oci.directory("var/tmp"))
+    image = oci.write_image(tmp_path / "layout", *layers, env=["PATH=/usr/bin"])
+    environment = await open_environment(text.replace("python:3.13-slim", image) + "lang: bash")
+    await environment.write_file("/var/tmp/f", "kept")
+    assert (await environment.exec(["cat", "/var/tmp/f"])).stdout == "kept"
+    assert (await environment.session.info())["limits"]["disk_limit_bytes"] == 2 << 30
 
 
 @pytest.mark.parametrize(

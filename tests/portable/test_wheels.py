@@ -1,5 +1,6 @@
 """What is in the cross-built wheels. Nothing here can run a Mac's programs, so it reads them."""
 
+import importlib.metadata
 import re
 import struct
 import subprocess
@@ -11,6 +12,7 @@ from support.rigs.wine import wheel
 
 pytestmark = pytest.mark.wheels
 
+PLATFORMS = ["linux_x86_64", "win_amd64", "macosx_11_0_x86_64", "macosx_11_0_arm64"]
 ELF_MACHINES = {"x86_64": 62, "aarch64": 183}
 MACH_CPUS = {"x86_64": 0x01000007, "arm64": 0x0100000C}
 SYMBOL_TABLE, LOAD_LIBRARY, SIGNATURE, BUILD_VERSION = 0x2, 0xC, 0x1D, 0x32
@@ -28,9 +30,19 @@ def binaries(platform):
         return found
 
 
-@pytest.mark.parametrize(
-    "platform", ["linux_x86_64", "win_amd64", "macosx_11_0_x86_64", "macosx_11_0_arm64"]
-)
+@pytest.mark.parametrize("platform", PLATFORMS)
+def test_each_has_its_entry_points_and_their_modules(platform):
+    (package,) = importlib.metadata.distributions(path=[str(wheel(platform))])
+    assert {(entry.group, entry.name) for entry in package.entry_points} == {
+        ("console_scripts", "llm-sandbox"),
+        ("console_scripts", "llm-sandbox-mcp"),
+        ("inspect_ai", "llm_sandbox"),
+    }
+    for entry in package.entry_points:
+        assert package.locate_file(entry.module.replace(".", "/") + ".py").is_file()
+
+
+@pytest.mark.parametrize("platform", PLATFORMS)
 def test_each_has_a_static_agent_for_both_cpus(platform):
     found = binaries(platform)
     if platform.startswith("linux"):
