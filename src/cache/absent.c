@@ -7,6 +7,17 @@ bool cache_overlaps(const char *directory)
 	return false;
 }
 
+int cache_give_up(void)
+{
+	return 0;
+}
+
+bool cache_is_lost(const struct cache *cache)
+{
+	(void)cache;
+	return false;
+}
+
 struct cache cache_open(struct arena *arena)
 {
 	(void)arena;

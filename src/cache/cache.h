@@ -9,7 +9,7 @@
  * more arguments. The script fills the directory "made". In "made/read" it lists the files and
  * directories that the entry depends on beside the compiler, one to a line.
  *
- * Nothing here can fail: without the cache, compilers only take longer.
+ * A failure is no error: without the cache, compilers only take longer.
  */
 #pragma once
 
@@ -32,10 +32,16 @@ struct cache {
 
 /* Whether one who can write to this directory could change the cache. */
 bool cache_overlaps(const char *directory);
+/*
+ * Before a payload can do so: deletes the cache, and leaves a file in the home directory, which no
+ * sandbox can write. No cache is used while that is there. Only this can fail, with errno.
+ */
+int cache_give_up(void);
 /* Makes it if it is missing. */
 struct cache cache_open(struct arena *arena);
-/* What this recipe makes with today's compiler. NULL if the cache was deleted since it was opened.
- */
+/* Whether it was opened, and has been deleted or given up since. */
+bool cache_is_lost(const struct cache *cache);
+/* What this recipe makes with today's compiler. NULL if the cache is lost. */
 const char *cache_name(const struct cache *cache, struct arena *arena,
                        const struct strings *recipe);
 /* Whether the entry is there, and all that it read is as it was. That counts as a use. */

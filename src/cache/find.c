@@ -35,8 +35,14 @@ static const char *location(struct arena *arena)
 	return base ? arena_printf(arena, "%s/llm-sandbox/compilers", base) : NULL;
 }
 
-/* Whoever can write a directory on the way to it can replace a link there, or make what is missing.
- */
+static const char *stop_file(struct arena *arena)
+{
+	const char *home = getenv("HOME");
+
+	return home && *home == '/' ? arena_printf(arena, "%s/.llm-sandbox-no-cache", home) : "";
+}
+
+/* Who can write a directory on the way can replace a link there, or make what is missing. */
 bool cache_overlaps(const char *directory)
 {
 	AUTO_ARENA arena = {0};
@@ -54,12 +60,29 @@ bool cache_overlaps(const char *directory)
 	return false;
 }
 
+/* A compiler that stays has mapped an entry's files, so those must go out of reach. */
+int cache_give_up(void)
+{
+	AUTO_ARENA arena = {0};
+	const char *path = location(&arena);
+	const char *note =
+		arena_printf(&arena,
+	                     "A sandbox could write to %s, so llm-sandbox does without it.\n"
+	                     "When none can any more, delete that, and then this file.\n",
+	                     path);
+
+	if (file_create(AT_FDCWD, stop_file(&arena), bytes_of_text(note), S_IRUSR | S_IWUSR) < 0)
+		return errno == EEXIST ? 0 : -1;
+	tree_remove(AT_FDCWD, path);
+	return 0;
+}
+
 struct cache cache_open(struct arena *arena)
 {
 	const char *path = location(arena);
 	struct stat st;
 
-	if (!path)
+	if (!path || path_exists(stop_file(arena)))
 		return (struct cache){0};
 	const char *ours = path_parent(arena, path);
 	const char *ready = arena_printf(arena, "%s/ready", path);
@@ -71,6 +94,15 @@ struct cache cache_open(struct arena *arena)
 	    ((st.st_mode & ACCESSPERMS) != 0755 && chmod(ready, 0755) < 0))
 		return (struct cache){0};
 	return (struct cache){path, ready, st.st_ino};
+}
+
+bool cache_is_lost(const struct cache *cache)
+{
+	AUTO_ARENA arena = {0};
+	struct stat st;
+
+	return cache->ready && (stat(cache->ready, &st) < 0 || st.st_ino != cache->inode ||
+	                        st.st_uid != geteuid() || path_exists(stop_file(&arena)));
 }
 
 static uint64_t hash_text(uint64_t hash, const char *text)
@@ -86,8 +118,7 @@ const char *cache_name(const struct cache *cache, struct arena *arena, const str
 	uint64_t hash = FNV_BASIS;
 	struct stat st;
 
-	if (!cache->ready || stat(cache->ready, &st) < 0 || st.st_ino != cache->inode ||
-	    st.st_uid != geteuid() || recipe->count <= RECIPE_COMPILER ||
+	if (!cache->ready || cache_is_lost(cache) || recipe->count <= RECIPE_COMPILER ||
 	    stat(recipe->items[RECIPE_COMPILER], &st) < 0)
 		return NULL;
 	for (size_t i = 0; i < recipe->count; i++)

@@ -165,12 +165,74 @@ def test_a_cache_that_others_can_write_is_not_used(open_session, stand_in):
     assert stand_in.cached(open_session("native", lang="cpp")) == 0
 
 
-def test_no_writable_mount_may_hold_the_cache(open_session, stand_in, tmp_path):
-    (tmp_path / "cache/pip").mkdir(parents=True)
+def test_a_writable_mount_over_the_cache_turns_it_off(
+    open_session, stand_in, tmp_path, monkeypatch
+):
+    def mounting(directory):
+        return open_session("native", lang="cpp", writable_mounts={"/out": str(directory)})
+
+    earlier = open_session("native", lang="cpp")
+    assert stand_in.fill(earlier) == 1
+    (tmp_path / "cache/pip").mkdir()
     (tmp_path / "link").symlink_to("cache")
-    open_session("native", lang="bash", writable_mounts={"/out": str(tmp_path / "cache/pip")})
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
     with pytest.raises(ValueError, match="cache of compilers"):
-        open_session("native", lang="bash", writable_mounts={"/out": str(tmp_path / "link")})
+        mounting(tmp_path / "link")
+    (tmp_path / "home").mkdir()
+    with pytest.raises(ValueError, match="not a home directory"):
+        mounting(tmp_path)
+    assert stand_in.cached(mounting(tmp_path / "cache/pip")) == 1
+
+    shutil.copytree(cache_path(), tmp_path / "cache/planted")
+    plant = "mv -T /out/planted /out/llm-sandbox/compilers"
+    assert mounting(tmp_path / "link").execute_command(plant).success()
+    assert stand_in.cached(earlier) == stand_in.cached(open_session("native", lang="cpp")) == 0
+    (tmp_path / "home/.llm-sandbox-no-cache").unlink()
+    assert stand_in.cached(open_session("native", lang="cpp")) == 1
+
+
+def test_a_caller_without_a_home_compiles_the_plain_way(open_session, stand_in, monkeypatch):
+    monkeypatch.delenv("XDG_CACHE_HOME")
+    monkeypatch.setenv("HOME", "/dev/null/home")
+    assert stand_in.cached(open_session("native", lang="cpp")) == 0
+    monkeypatch.setenv("XDG_CACHE_HOME", "/dev/null/cache")
+    assert stand_in.cached(open_session("native", lang="cpp")) == 0
+
+
+def test_a_sandbox_opens_while_the_cache_is_being_deleted(open_session, stand_in):
+    done = threading.Event()
+
+    def delete():
+        while not done.wait(0.002):
+            shutil.rmtree(cache_path(), ignore_errors=True)
+
+    deleter = threading.Thread(target=delete)
+    deleter.start()
+    try:
+        for _ in range(40):
+            open_session("native", lang="cpp").close()
+    finally:
+        done.set()
+        deleter.join()
+
+
+def test_two_attempts_share_one_time_limit(open_session, stand_in):
+    """The quick attempt computes for a second. The plain one would fit only a new limit."""
+    program = stand_in.prefix / "bin/g++"
+    attempts = """*-include*) sh -c 'ulimit -t 1; while :; do :; done'; echo "$SAYS" >&2
+    [ "$SAYS" = warning ] && exec {real} "$@"; exit 1 ;;
+*main.cpp*) [ -n "$SAYS" ] && sleep 2.4; exec {real} "$@" ;;
+*) exec"""
+    program.write_text(program.read_text().replace("*) exec", attempts.format(real=stand_in.real)))
+    stand_in.cached(open_session("native", lang="cpp"))
+    await_makers()
+    results = {}
+    for says in ("warning", "error"):
+        session = open_session("native", lang="cpp", env_vars={"SAYS": says})
+        (results[says],) = session.run_cases(USES_VECTOR, [""], compile_timeout=3)
+    assert results["warning"].exit_code == 1
+    assert results["error"].termination == "compile_error"
+    assert "time limit of 3 s" in results["error"].hint
 
 
 def test_the_least_recently_used_entries_make_room(open_session, stand_in):
@@ -205,6 +267,11 @@ CPP = {
     "all": '#include <bits/stdc++.h>\nint main() { std::cout << std::string("a") << __LINE__; }',
     "reordered": "#include <stdio.h>\n#include <vector>\n#include <math.h>\nusing namespace std;\n"
     'int main() { printf("%g", abs(vector<float>{-1.5}.at(0))); vector<int>().at(1); }',
+    "overruns an array": "#include <iostream>\nint a[8];\nint main() { volatile int n = 100;\n"
+    "for (int i = 0; i < n; i++) a[i] = -1; std::cout << 1; }",
+    "gets a warning": "#include <vector>\nint f(int n) { if (n) return 1; }\nint main() {}",
+    "includes twice on a line": "#include <stdio.h> #include <vector>\n"
+    "int main() { std::vector<int> v; }",
     "forgets an include": "#include <vector>\nint main() { std::map<int, int> m; }",
     "fails in a header": "#include <vector>\nint main() { std::vector<int &> v; }",
     "fails to link": "#include <vector>\nint f();\nint main() { return f(); }",
@@ -219,7 +286,8 @@ def test_cpp_ends_as_it_does_the_plain_way(open_session):
     assert [result[0] for result in results.values()] == [
         "exited",
         "signal",
-        *["compile_error"] * 3,
+        *["exited"] * 2,
+        *["compile_error"] * 4,
     ]
     # GCC would pass over a precompiled header that does not fit, in silence.
     header = f"/.sandbox/cache/{entry.name}/vector.h"
@@ -311,6 +379,19 @@ def test_a_warm_compiler_that_dies_hangs_or_is_cancelled_is_replaced(open_sessio
     os.kill(pid, signal.SIGSTOP)
     assert output_of(session.run(java("System.out.print(6);"))) == "6"
     assert not warm_compilers()
+
+
+def test_a_warm_compiler_takes_no_process_from_the_program(open_session, javac):
+    count = java(
+        "int n = 0; try { for (; n < 200; n++) new Thread(() -> {"
+        " for (;;) java.util.concurrent.locks.LockSupport.park(); }).start(); } catch (Error e) {}"
+        " System.err.print(n); Runtime.getRuntime().halt(0);"
+    )
+    session = open_session("native", lang="java", process_limit=64)
+    alone = int(session.run(count).stderr)
+    beside = int(session.run(count + " ").stderr)
+    assert warm_compilers()
+    assert alone - 4 < beside < 64  # the JVM starts a few of its own when it likes
 
 
 def test_a_warm_compiler_ends_with_its_lease(javac):

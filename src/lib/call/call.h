@@ -60,7 +60,7 @@ struct sbx_call {
 		struct strings recipe;
 		const char *entry; /* its name in the cache */
 		bool asks;         /* the warm compiler is at work for this call */
-		uint64_t asked_ns;
+		uint64_t asked_ns, spent_ns;
 		step_fn then;
 	} shortcut;
 	struct {

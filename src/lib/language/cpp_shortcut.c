@@ -9,6 +9,10 @@
 
 #include <string.h>
 
+enum {
+	MAX_SCANNED_BYTES = 16 << 10 /* comments that never end take its square */
+};
+
 /* The costly headers that short programs begin with. The first set that fits is taken. */
 static const char *const header_sets[][4] = {
 	{"bits/stdc++.h"},
@@ -59,6 +63,8 @@ static bool shapes_headers(const char *flag)
 /* GCC itself passes over a precompiled header that a macro would have changed. */
 static bool is_harmless(const char *flag)
 {
+	if (strstr(flag, "system-headers"))
+		return false;
 	return (starts_with(flag, "-W") && !strchr(flag, ',')) || strcmp(flag, "-w") == 0 ||
 	       (starts_with(flag, "-D") && flag[2]) || strcmp(flag, "-lm") == 0 ||
 	       strcmp(flag, "-pipe") == 0;
@@ -135,6 +141,14 @@ static const char *choose_header(struct arena *arena, struct bytes source)
 	return NULL;
 }
 
+/* gold puts std::cin and std::cout behind the program's variables, where an overrun hits them. */
+static bool can_tell_linkers_apart(const struct submission *submission)
+{
+	return submission_has(submission, "asm") || submission_has(submission, "__attribute") ||
+	       submission_has(submission, "gnu::") || submission->source.size > MAX_SCANNED_BYTES ||
+	       cpp_source_has_static_array(submission->arena, submission->source);
+}
+
 static void plan(struct quick_way *way, const struct strings *plain_argv,
                  const struct submission *submission, struct cache_entry entry)
 {
@@ -145,9 +159,7 @@ static void plan(struct quick_way *way, const struct strings *plain_argv,
 	if (header && path_exists(arena_printf(arena, "%s/%s", entry.on_host, header)))
 		STRINGS_ADD(arena, &added, "-include",
 		            arena_printf(arena, "%s/%s", entry.inside, header));
-	/* These can tell one linker from another. */
-	if (!submission_has(submission, "asm") && !submission_has(submission, "__attribute") &&
-	    !submission_has(submission, "gnu::") &&
+	if (!can_tell_linkers_apart(submission) &&
 	    path_exists(arena_printf(arena, "%s/gold", entry.on_host)))
 		strings_add(arena, &added, "-fuse-ld=gold");
 	if (added.count == 0)

@@ -1,4 +1,4 @@
-/* Reading the includes at the top of a C++ source. */
+/* Reading the includes at the top of a C++ source, and finding its static arrays. */
 #include "lib/language/cpp_source.h"
 
 #include "lib/language/definition.h"
@@ -55,7 +55,6 @@ static bool take(const char **at, const char *word)
 	return true;
 }
 
-/* Two includes on one line get a warning, and so the plain way. */
 struct strings cpp_source_first_headers(struct arena *arena, struct bytes source)
 {
 	const char *at = arena_copy(arena, source.data, source.size);
@@ -72,6 +71,45 @@ struct strings cpp_source_first_headers(struct arena *arena, struct bytes source
 		if (!is_standard(name) || *at++ != '>')
 			break;
 		strings_add(arena, &names, name);
+		/* The compiler drops whatever else is on that line, even another include. */
+		at += strspn(at, " \t");
+		if (!strchr("\r\n", *at) && strncmp(at, "//", 2) != 0)
+			break;
 	}
 	return names;
+}
+
+/* To its closing quote. One that has none on its line, as in 1'000, is no literal. */
+static const char *skip_literal(const char *start)
+{
+	for (const char *at = start + 1; *at && *at != '\n'; at += *at == '\\' && at[1] ? 2 : 1)
+		if (*at == *start)
+			return at;
+	return start;
+}
+
+static bool begins_array(const char *at)
+{
+	return *at == '[' || take(&at, "array<") || take(&at, "bitset<");
+}
+
+/* A brace after a parenthesis begins a function's body. A class's members count as outside. */
+bool cpp_source_has_static_array(struct arena *arena, struct bytes source)
+{
+	const char *at = arena_copy(arena, source.data, source.size);
+	size_t depth = 0; /* of parentheses and bodies */
+	bool is_static = false;
+
+	for (char last = 0; *(at = skip_space_and_comments(at)); last = *at++) {
+		if (*at == '"' || *at == '\'')
+			at = skip_literal(at);
+		else if (*at == '(' || (*at == '{' && (depth > 0 || last == ')')))
+			depth++;
+		else if ((*at == ')' || *at == '}') && depth > 0)
+			depth--;
+		else if ((depth == 0 || is_static) && begins_array(at))
+			return true;
+		is_static = strncmp(at, "static ", 7) == 0 || (is_static && !strchr(";{", *at));
+	}
+	return false;
 }

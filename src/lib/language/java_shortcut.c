@@ -79,6 +79,9 @@ static void plan_warm(struct quick_way *way, const struct submission *submission
 	if (submission->language != &java_language || submission->compile_flags->count > 0 ||
 	    submission_sets_any(submission, variables))
 		return;
+	/* What it holds would be missing from the program's share. */
+	if (submission->config->total_memory_bytes)
+		return;
 	way->warm.cwd = "/";
 	STRINGS_ADD(arena, &way->warm.argv, arena_printf(arena, "%s/java", bin), "-XX:+UseSerialGC",
 	            "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-XX:+DisableAttachMechanism");

@@ -25,7 +25,7 @@ struct shortcut {
 	/* Leaves the argv empty if the entry is of no use to this source. */
 	void (*plan)(struct quick_way *way, const struct strings *plain_argv,
 	             const struct submission *submission, struct cache_entry entry);
-	/* Its messages are the plain command's. Otherwise only a silent success counts. */
+	/* Its messages are the plain command's. Otherwise only warnings about the source are. */
 	bool keeps_messages;
 };
 

@@ -72,29 +72,24 @@ int local_plan_sandbox(struct deployment *deployment, sbx_error *err)
 	return 0;
 }
 
-/* Other sandboxes run what is in it, whatever this one's language is. */
-static int plan_cache(struct deployment *deployment, sbx_error *err)
+static void plan_cache(struct deployment *deployment)
 {
 	const sbx_config *config = deployment->config;
 	const struct strings *writable = &config->writable_mounts;
 
 	for (size_t i = 1; i < writable->count; i += 2)
 		if (cache_overlaps(writable->items[i]))
-			return fail(
-				err, SBX_EINVAL,
-				"{writable_mounts}: '%s' overlaps the cache of compilers; choose "
-				"another directory, or move the cache with XDG_CACHE_HOME",
-				writable->items[i]);
-	if (config->warm && config->language->shortcut && !config->image && !config->is_installer)
+			deployment->exposes_cache = true;
+	if (config->warm && config->language->shortcut && !config->image && !config->is_installer &&
+	    !deployment->exposes_cache && !deployment->shuns_cache)
 		deployment->cache = cache_open(deployment->arena);
 	deployment->plan->wishes.cache_source = deployment->cache.ready;
-	return 0;
 }
 
 static int plan_here(struct deployment *deployment, sbx_error *err)
 {
 	TRY(local_plan_sandbox(deployment, err));
-	TRY(plan_cache(deployment, err));
+	plan_cache(deployment);
 	return plan_find_storage(deployment->plan, deployment->arena, err);
 }
 

@@ -28,6 +28,8 @@ struct deployment {
 	struct plan *plan;
 	struct link link;
 	struct cache cache; /* of compilers, if the sandbox sees it */
+	bool exposes_cache; /* a writable mount overlaps it */
+	bool shuns_cache;   /* it went as the last attempt to open was mounting it */
 	bool is_proxy;      /* the far placement is to start that instead */
 };
 

@@ -157,8 +157,9 @@ static int start(struct sandbox *sandbox, const struct progress *progress, sbx_e
 	return sandbox_begin_session(sandbox, sandbox->config, progress, err);
 }
 
-int sandbox_open(struct sandbox **out, const sbx_config *config, const struct progress *progress,
-                 sbx_error *err)
+/* `lost_cache` says so of the attempt before this one, and then of this one. */
+static int try_open(struct sandbox **out, bool *lost_cache, const sbx_config *config,
+                    const struct progress *progress, sbx_error *err)
 {
 	static const struct progress unwatched = {.cancel_fd = -1};
 	sbx_config *copy;
@@ -171,11 +172,25 @@ int sandbox_open(struct sandbox **out, const sbx_config *config, const struct pr
 	}
 	sandbox->config = copy;
 	sandbox->deployment = (struct deployment){&sandbox->arena, copy, &sandbox->plan,
-	                                          .link = {.fd = -1, .child = CHILD_NONE}};
+	                                          .link = {.fd = -1, .child = CHILD_NONE},
+	                                          .shuns_cache = *lost_cache};
 	int code = start(sandbox, progress ? progress : &unwatched, err);
+	*lost_cache = cache_is_lost(&sandbox->deployment.cache);
 	if (code < 0)
 		sandbox_close(sandbox, false, NULL);
 	else
 		*out = sandbox;
+	return code;
+}
+
+/* The user may delete the cache of compilers at any time, even as it is being mounted. */
+int sandbox_open(struct sandbox **out, const sbx_config *config, const struct progress *progress,
+                 sbx_error *err)
+{
+	bool lost_cache = false;
+	int code = try_open(out, &lost_cache, config, progress, err);
+
+	if (code < 0 && code != SBX_ECANCELLED && lost_cache)
+		code = try_open(out, &lost_cache, config, progress, err);
 	return code;
 }

@@ -39,6 +39,18 @@ static int fill_volumes(sbx_call *call)
 	return snapshot_copy_in(call, wire);
 }
 
+/* Other sandboxes would run what this one wrote. Its mounts are accepted, and nothing has run. */
+static int guard_cache(sbx_call *call)
+{
+	if (call->sandbox->deployment.exposes_cache && cache_give_up() < 0)
+		return fail(
+			&call->error, SBX_EINVAL,
+			"{writable_mounts} overlaps the cache of compilers, which only a file in "
+			"your home directory can turn off; make that writable, or move the cache "
+			"with XDG_CACHE_HOME");
+	return fill_volumes(call);
+}
+
 static int take_readiness(sbx_call *call, const struct frame *frame)
 {
 	struct sandbox *sandbox = call->sandbox;
@@ -55,7 +67,7 @@ int step_prepare(sbx_call *call)
 {
 	static const struct exchange_kind starting = {.take = take_readiness};
 
-	exchange_begin(call, &starting, FRAME_OPEN, codec_plan, &call->sandbox->plan, fill_volumes);
+	exchange_begin(call, &starting, FRAME_OPEN, codec_plan, &call->sandbox->plan, guard_cache);
 	return 0;
 }
 

@@ -60,15 +60,50 @@ static int have_entry_made(sbx_call *call)
 	return call->shortcut.then(call);
 }
 
+static int finish_plain(sbx_call *call)
+{
+	call->result->timeout_ns = call->program.compile.timeout_ns;
+	call->result->outcome.wall_ns += call->shortcut.spent_ns;
+	return call->shortcut.then(call);
+}
+
+/* It gets what the quick command has left of the time limit. */
 static int run_plain(sbx_call *call)
 {
-	return command_begin(call, FRAME_RUN, &call->program.compile, COMMAND_QUIET,
-	                     call->shortcut.then);
+	struct command command = call->program.compile;
+	uint64_t spent_ns = call->shortcut.spent_ns;
+
+	if (command.timeout_ns)
+		command.timeout_ns =
+			command.timeout_ns > spent_ns ? command.timeout_ns - spent_ns : 1;
+	return command_begin(call, FRAME_RUN, &command, COMMAND_QUIET, finish_plain);
 }
 
 static int start_over(sbx_call *call)
 {
 	return files_remove(call, call->submission.build_dir, run_plain);
+}
+
+/* Each line names the source, or is indented as a quotation of it is. */
+static bool speaks_only_of_source(const sbx_call *call)
+{
+	const char *path = call->program.compile.source_path;
+
+	for (const char *line = buffer_text(&call->result->errors); *line;) {
+		if (*line != ' ' && strncmp(line, path, strlen(path)) != 0)
+			return false;
+		line += strcspn(line, "\n");
+		line += *line == '\n';
+	}
+	return call->result->out.size == 0;
+}
+
+/* A good program must not run out of time for the sake of its warnings' wording. */
+static bool has_time_to_repeat(const sbx_call *call)
+{
+	uint64_t timeout_ns = call->program.compile.timeout_ns;
+
+	return !timeout_ns || call->shortcut.spent_ns < timeout_ns / 4;
 }
 
 /* An entry that is being deleted can look whole. A compiler that misses a part of it names it. */
@@ -81,7 +116,8 @@ static bool is_as_good_as_plain(const sbx_call *call)
 	if (termination == SBX_TERMINATION_CANCELLED || termination == SBX_TERMINATION_TIMEOUT)
 		return true;
 	if (!shortcut_of(call)->keeps_messages)
-		return result_succeeded(result) && !result->out.size && !result->errors.size;
+		return result_succeeded(result) &&
+		       (speaks_only_of_source(call) || !has_time_to_repeat(call));
 	return termination == SBX_TERMINATION_EXITED &&
 	       !strstr(buffer_text(&result->errors), call->shortcut.entry) &&
 	       cache_has(cache_of(call), call->shortcut.entry);
@@ -89,6 +125,10 @@ static bool is_as_good_as_plain(const sbx_call *call)
 
 static int check_quick(sbx_call *call)
 {
+	const struct outcome *outcome = &call->result->outcome;
+
+	/* Waiting for a processor does not count against a time limit. */
+	call->shortcut.spent_ns = clock_sooner(outcome->wall_ns, outcome->cpu_ns);
 	return is_as_good_as_plain(call) ? call->shortcut.then(call) : start_over(call);
 }
 
@@ -178,6 +218,7 @@ int shortcut_compile(sbx_call *call, step_fn then)
 	struct quick_way way = {.compile = call->program.compile};
 
 	call->shortcut.then = then;
+	call->shortcut.spent_ns = 0;
 	if (!shortcut || !cache->ready || shortcut != call->sandbox->config->language->shortcut)
 		return run_plain(call);
 	shortcut->recipe(&call->shortcut.recipe, &call->submission);
