@@ -30,8 +30,13 @@ class Shell:
         self.report = Report()
         # As in Jupyter: values, displays and exceptions are only in the report.
         self.quiet = bool(os.environ.pop("SANDBOX_QUIET_CELLS", ""))
+        self.object_bundle = mime.object_bundle
         if figures:
             figures.on_show = lambda figure: self.report.show(self.bundle_of(figure))
+        if figures and self.quiet and "E2B_SANDBOX" in os.environ:
+            import kernel_e2b
+
+            kernel_e2b.install(self, figures)
         # Cells run in `__main__`, where pickle and multiprocessing look for what they define.
         self.module = sys.modules["__main__"] = types.ModuleType("__main__")
         vars(self.module)["__builtins__"] = builtins
@@ -60,7 +65,7 @@ class Shell:
             elif mime.is_plotly(value):
                 bundle = mime.attempt(mime.plotly_bundle, value) or {}
             else:
-                bundle = mime.object_bundle(value, include, exclude)
+                bundle = self.object_bundle(value, include, exclude)
         if "text/plain" not in bundle:
             bundle["text/plain"] = mime.attempt(repr, value) if text is None else text
         return mime.only(bundle, include, exclude) if include or exclude else bundle

@@ -44,6 +44,7 @@ guest_files = files(
   'kernel_cells.py',
   'kernel_descriptors.py',
   'kernel_display.py',
+  'kernel_e2b.py',
   'kernel_figures.py',
   'kernel_fork.py',
   'kernel_generators.py',

@@ -161,6 +161,24 @@ def test_code_keeps_its_variables_and_gives_rich_results(sandbox):
     assert sandbox.run_code("print(os.getenv('A'))").logs.stdout == ["None\n"]
 
 
+def test_images_that_are_shown_or_saved_are_results(sandbox):
+    sandbox.run_code("import io, PIL.Image; red = PIL.Image.new('RGB', (2, 2), 'red')")
+    shown, saved = sandbox.run_code(
+        "red.show(); red.save(io.BytesIO(), 'png'); red.save('red.jpg')"
+    ).results
+    assert base64.b64decode(shown.png).startswith(b"\x89PNG")
+    assert base64.b64decode(saved.jpeg) == sandbox.files.read("red.jpg", format="bytes")
+
+
+def test_a_table_has_its_data_unless_it_is_large(sandbox):
+    columns = "{'a': [0.1, None], (1, 2): pd.to_datetime(['2030-01-31'] * 2)}"
+    small, large = sandbox.run_code(
+        f"import pandas as pd; display(pd.DataFrame({columns})); pd.DataFrame(range(100_001))"
+    ).results
+    assert small.data == {"a": [0.1, None], "(1, 2)": ["2030-01-31 00:00:00"] * 2}
+    assert large.data is None and "<table" in large.html
+
+
 def test_output_streams_while_files_and_commands_work_beside_the_code(sandbox):
     def go_on(message):
         if message.line == "no line's end":

@@ -62,6 +62,8 @@ static int make_it_a_machine(sbx_config *config, const struct e2b_launcher *laun
 	if (!arguments_value(launcher->args, "max-artifact-bytes", NULL))
 		TRY(sbx_config_set(config, "max_artifact_bytes", size, err));
 	TRY(sbx_config_set(config, "workdir", launcher->workdir, err));
+	/* Programs look for this, and so does src/guest/kernel_cells.py. */
+	TRY(sbx_config_put(config, "env_vars", "E2B_SANDBOX", "true", err));
 	return sbx_config_put(config, "env_vars", "HOME", launcher->workdir, err);
 }
 

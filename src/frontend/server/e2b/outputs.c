@@ -14,6 +14,7 @@ static const char *const formats[][2] = {
 	{"image/svg+xml", "svg"},      {"image/png", "png"},
 	{"image/jpeg", "jpeg"},        {"application/pdf", "pdf"},
 	{"application/json", "json"},  {"application/javascript", "javascript"},
+	{"e2b/data+json", "data"}, /* from src/guest/kernel_e2b.py */
 };
 
 void e2b_add_line(struct buffer *out, json_t *line)
