@@ -204,6 +204,24 @@ def test_a_damaged_upload_leaves_the_old_file(server):
     assert server.request("GET", "/files?path=f", None, headers) == (200, "x")
 
 
+def test_a_client_cannot_define_a_language(sandbox):
+    own = json.dumps({"name": "own", "extension": "own", "run": ["sh", "{source}"]})
+    with pytest.raises(e2b.SandboxException, match="must be a name"):
+        sandbox.run_code("touch ran", language=f" {own}")
+    assert not sandbox.files.exists("ran")
+
+
+def test_json_that_would_fill_the_servers_memory_is_refused(server):
+    headers = create(server)
+    for count, status in ((100, 200), (10_000, 413)):
+        cell = json.dumps({"code": "1", "unknown": [{}] * count})
+        assert server.request("POST", "/execute", cell, headers | JSON)[0] == status
+    for unknown in ([{}] * 10_000, "x" * (4 << 20)):
+        start = envelope({"process": {"cmd": "true", "unknown": unknown}})
+        (end,) = exchange(server, "POST", START, start, headers | STREAM)[1]
+        assert end["error"]["code"] == "resource_exhausted"
+
+
 ODD_VALUES = (
     None,
     True,

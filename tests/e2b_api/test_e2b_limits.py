@@ -1,6 +1,8 @@
 """The operator's flags hold for E2B's sandboxes, and a request can only tighten them."""
 
+import contextlib
 import http.server
+import json
 import socket
 import threading
 
@@ -11,7 +13,7 @@ from e2b_code_interpreter import Sandbox
 from support import new_marker, processes_with, require, wait_until
 from support.command_line import backend_flags, call
 from support.e2b import STREAM, create, e2b_server, envelope, messages_of, options_for
-from support.serving import environment
+from support.serving import JSON, environment
 
 
 @pytest.mark.parametrize(
@@ -44,6 +46,32 @@ def test_counts_and_lives_are_bounded():
         first.create_snapshot(name="a", mode="filesystem")
         with pytest.raises(e2b.RateLimitException, match="--max-snapshots"):
             first.create_snapshot()
+
+
+@pytest.fixture(scope="module")
+def small_server():
+    with e2b_server("--max-body-bytes=64K", "--no-warm") as server:
+        yield server
+
+
+def test_a_listing_of_long_links_is_bounded(small_server):
+    with Sandbox.create(**options_for(small_server)) as sandbox:
+        sandbox.commands.run(f"mkdir few many; ln -s {'x/' * 1500} few/link")
+        sandbox.commands.run("for n in $(seq 30); do cp -P few/link many/$n; done")
+        assert len(sandbox.files.list("few")) == 1
+        with pytest.raises(e2b.SandboxException, match="--max-body-bytes"):
+            sandbox.files.list("many")
+
+
+def test_code_that_waits_for_its_turn_counts_as_a_held_body(small_server):
+    cell, statuses = json.dumps({"code": "import time; time.sleep(600)".ljust(60_000)}), []
+    headers = create(small_server) | JSON
+    with contextlib.ExitStack() as stack:
+        for _ in range(18):
+            connection = stack.enter_context(small_server.connect())
+            connection.request("POST", "/execute", cell, headers)
+            statuses.append(connection.getresponse().status)
+    assert statuses == [200] * 17 + [504]
 
 
 def reaches(sandbox, port):

@@ -55,7 +55,7 @@ for target; do
 			"$top"/src/frontend/server/e2b/envelope.c "$top"/src/frontend/server/e2b/fields.c \
 			"$top"/src/frontend/server/e2b/query.c "$top"/src/frontend/server/e2b/settings.c \
 			"$top"/src/frontend/server/e2b/status.c "$top"/src/frontend/server/e2b/upload.c \
-			"$top"/src/frontend/server/wire/base64.c -lz
+			"$top"/src/frontend/server/wire/base64.c "$top"/src/frontend/server/wire/shape.c -lz
 	else
 		cc -fsanitize=fuzzer "$here/$target.c" ./*.o $libraries -o "$target"
 	fi

@@ -119,13 +119,15 @@ enum MHD_Result http_e2b_respond(struct exchange *exchange)
 	exchange_set_phase(exchange, PHASE_SERVED);
 	if (!exchange->refusal)
 		note(exchange, e2b_answer(request, body_of(exchange), &exchange->err));
-	exchange_drop_body(exchange, exchange->body.size);
 	if (exchange->refusal) {
 		exchange->err.code = -(int)exchange->refusal;
 		e2b_refuse(request, &exchange->err);
 	}
-	if (!reply->stream)
+	/* A stream keeps what was made of the body, so that goes on counting as held. */
+	if (!reply->stream) {
+		exchange_drop_body(exchange, exchange->body.size);
 		exchange_set_phase(exchange, PHASE_TRANSFER);
+	}
 	struct MHD_Response *response = response_of(exchange->e2b);
 	if (!response)
 		return MHD_NO;

@@ -44,6 +44,7 @@ server_sources = front_end_sources + files(
   'wire/access.c',
   'wire/base64.c',
   'wire/notebook.c',
+  'wire/shape.c',
   'wrapper.c',
 )
 server_deps = [dependency('libmicrohttpd', version: '>=0.9.71'), dependency('zlib')]

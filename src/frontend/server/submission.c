@@ -2,6 +2,7 @@
 #include "frontend/server/submission.h"
 
 #include "frontend/server/wire/base64.h"
+#include "frontend/server/wire/shape.h"
 
 #include <ctype.h>
 #include <limits.h>
@@ -11,8 +12,6 @@
 #include <strings.h>
 
 enum {
-	MAX_NESTING = 16,
-	MAX_VALUES = 8192,
 	MAX_FILES = 1024,
 	MAX_MEMORY_MB = 1 << 24,
 	DEFAULT_TIMEOUT_SECONDS = 10,
@@ -28,36 +27,12 @@ const char *language_named(const char *name)
 	return NULL;
 }
 
-/* Jansson has no such limits, and "[]," grows fortyfold when parsed. */
-static int check_shape(struct bytes body, sbx_error *err)
-{
-	size_t values = 0;
-	int depth = 0;
-	bool in_string = false;
-
-	for (size_t at = 0; at < body.size; at++) {
-		char c = body.data[at];
-
-		if (c == '"')
-			in_string = !in_string;
-		else if (in_string)
-			at += c == '\\';
-		else if (c == ']' || c == '}')
-			depth -= depth > 0;
-		else if ((c == '[' || c == '{') && ++depth > MAX_NESTING)
-			return fail(err, SBX_ELIMIT, "body: nested deeper than %d", MAX_NESTING);
-		else if ((c == ',' || c == '[' || c == '{') && ++values >= MAX_VALUES)
-			return fail(err, SBX_ELIMIT, "body: more than %d values", MAX_VALUES);
-	}
-	return 0;
-}
-
 int submission_begin(struct submission *out, struct bytes body, sbx_error *err)
 {
 	size_t skip = byte_order_mark_size(body);
 	json_error_t problem;
 
-	TRY(check_shape(body, err));
+	TRY(shape_check(body, err));
 	out->document = json_loadb(body.data + skip, body.size - skip,
 	                           JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &problem);
 	if (!out->document)

@@ -162,6 +162,9 @@ int e2b_execute(struct e2b_request *request, sbx_error *err)
 	TRY(e2b_read_text(&language, request->json, "language", err));
 	if (context_id && language)
 		return fail(err, E2B_BAD_REQUEST, "give context_id or language, and not both");
+	/* The library would take that for a language's definition, which it trusts. */
+	if (language && strchr(language, '{'))
+		return fail(err, E2B_BAD_REQUEST, "language: must be a name");
 	struct execution *execution = malloc(sizeof(*execution));
 	if (!execution)
 		return fail_memory(err);

@@ -1,14 +1,17 @@
 /* The fields of a request's JSON. */
 #include "frontend/server/e2b/fields.h"
 
+#include "frontend/server/wire/shape.h"
+
 #include <inttypes.h>
 #include <string.h>
 
 int e2b_parse_object(json_t **out, struct bytes text, sbx_error *err)
 {
 	json_error_t fault = {.text = "out of memory"};
-	json_auto_t *json = text.size ? json_loadb(text.data, text.size, 0, &fault) : json_object();
 
+	TRY(shape_check(text, err));
+	json_auto_t *json = text.size ? json_loadb(text.data, text.size, 0, &fault) : json_object();
 	if (!json_is_object(json))
 		return fail(err, E2B_BAD_REQUEST, "body: must be a JSON object%s%s",
 		            json ? "" : ": ", json ? "" : fault.text);

@@ -35,15 +35,17 @@ static int look_at(sbx_result **out, const struct e2b_request *request, const ch
 }
 
 /* Moves *path along the links at its end, as far as they can be followed. */
-static int look_through(sbx_result **out, const char **path, struct e2b_request *request,
-                        sbx_error *err)
+static int look_through(sbx_result **out, const char **path, struct arena *arena,
+                        const struct e2b_request *request, sbx_error *err)
 {
 	TRY(look_at(out, request, *path, err));
 	for (int i = 0; i < MAX_LINKS && is_kind(*out, "link"); i++) {
-		*path = path_normalize(&request->arena, path_parent(&request->arena, *path),
+		*path = path_normalize(arena, path_parent(arena, *path),
 		                       sbx_result_stat(*out)->target);
 		sbx_result_free(*out);
 		*out = NULL;
+		if (arena->failed)
+			return fail_memory(err);
 		TRY(look_at(out, request, *path, err));
 	}
 	return 0;
@@ -74,13 +76,14 @@ static int describe(json_t **out, struct e2b_request *request, const char *path,
 {
 	AUTO_RESULT own = NULL;
 	AUTO_RESULT led_to = NULL;
+	AUTO_ARENA arena = {0};
 	const char *target = path;
 
 	TRY(look_at(&own, request, path, err));
 	const sbx_stat *stat = sbx_result_stat(own);
 	bool is_link = is_kind(own, "link");
 	if (is_link)
-		look_through(&led_to, &target, request, NULL);
+		look_through(&led_to, &target, &arena, request, NULL);
 	/* clang-format off */
 	*out = json_pack("{s:o, s:s, s:o, s:I, s:i, s:o, s:s, s:s, s:o, s:b, s:o*}",
 		"name", json_of_text(path_name(path)),
@@ -128,19 +131,31 @@ static int list_names(sbx_result **out, struct e2b_request *request, const char 
 	return e2b_call_on_path(out, request, list, err);
 }
 
-/* It is looked at below `real`, and shown below `shown`. One that has gone meanwhile is left out.
- */
-static int add_entry(json_t *entries, struct e2b_request *request, const char *real,
-                     const char *shown, const char *name, sbx_error *err)
+struct listing {
+	const char *real, *shown; /* entries are looked at below one, and shown below the other */
+	json_t *entries;
+	size_t json_bytes;
+};
+
+/* One that has gone meanwhile is left out. The sandbox's code chooses how long each is. */
+static int add_entry(struct listing *listing, struct e2b_request *request, const char *name,
+                     sbx_error *err)
 {
 	json_t *entry;
-	int code = describe(&entry, request, path_normalize(&request->arena, real, name), err);
+	int code = describe(&entry, request, path_normalize(&request->arena, listing->real, name),
+	                    err);
 
 	if (code < 0)
 		return e2b_status_of(err) == E2B_NOT_FOUND ? 0 : code;
 	json_object_set_new(entry, "path",
-	                    json_of_text(path_normalize(&request->arena, shown, name)));
-	return json_array_append_new(entries, entry) < 0 ? fail_memory(err) : 0;
+	                    json_of_text(path_normalize(&request->arena, listing->shown, name)));
+	listing->json_bytes += json_dumpb(entry, NULL, 0, JSON_COMPACT);
+	if (json_array_append_new(listing->entries, entry) < 0)
+		return fail_memory(err);
+	if (listing->json_bytes > request->e2b->launcher.max_body_bytes)
+		return fail(err, E2B_TOO_LARGE,
+		            "the listing is larger than the server's --max-body-bytes");
+	return 0;
 }
 
 int e2b_list_directory(struct e2b_request *request, sbx_error *err)
@@ -154,15 +169,16 @@ int e2b_list_directory(struct e2b_request *request, sbx_error *err)
 	TRY(read_path(&shown, request, "path", err));
 	TRY(e2b_read_count(&depth, request->json, "depth", 0, UINT32_MAX, err));
 	const char *real = shown;
-	TRY(look_through(&top, &real, request, err));
+	TRY(look_through(&top, &real, &request->arena, request, err));
 	if (!is_kind(top, "directory"))
 		return fail(err, E2B_BAD_REQUEST, "'%s' is not a directory", shown);
 	TRY(list_names(&names, request, real, depth ? depth : 1, err));
 	if (sbx_result_file(names, MAX_ENTRIES))
 		return fail(err, E2B_TOO_LARGE, "a listing can have %d entries; lower its depth",
 		            MAX_ENTRIES);
+	struct listing listing = {real, shown, entries};
 	for (size_t i = 0; (name = sbx_result_file(names, i)); i++)
-		TRY(add_entry(entries, request, real, shown, name, err));
+		TRY(add_entry(&listing, request, name, err));
 	return e2b_reply_json(request, 200, json_pack("{s:O}", "entries", entries), err);
 }
 
@@ -173,7 +189,7 @@ int e2b_make_directory(struct e2b_request *request, sbx_error *err)
 	const char *path;
 
 	TRY(read_path(&path, request, "path", err));
-	if (look_through(&there, &(const char *){path}, request, NULL) == 0)
+	if (look_through(&there, &(const char *){path}, &request->arena, request, NULL) == 0)
 		return is_kind(there, "directory")
 		               ? fail(err, E2B_CONFLICT, "the directory '%s' exists already", path)
 		               : fail(err, E2B_BAD_REQUEST, "'%s' exists, and is no directory",

@@ -8,7 +8,8 @@
 #include <string.h>
 
 enum {
-	MAX_SETTINGS_BYTES = 1 << 20 /* a sandbox keeps them for its life */
+	MAX_SETTINGS_BYTES = 1 << 20, /* a sandbox keeps them for its life */
+	MAX_COMMAND_BYTES = 4 << 20,  /* and so does a process */
 };
 
 /* Whatever a call says when its sandbox ends under it, that end is the cause. */
@@ -48,6 +49,8 @@ static int read_body(struct e2b_request *request, struct bytes body, sbx_error *
 		return e2b_parse_object(&request->json, body, err);
 	if (request->route->body != BODY_MESSAGE)
 		return 0;
+	if (body.size > MAX_COMMAND_BYTES)
+		return fail(err, E2B_TOO_LARGE, "body: larger than 4 MiB");
 	TRY(e2b_envelope_take(&request->json, &body, err));
 	return request->json && body.size == 0 ? 0 : fail_cut_short(err);
 }
