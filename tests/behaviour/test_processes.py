@@ -101,7 +101,8 @@ def test_a_program_under_a_shell_gets_to_shut_down(session):
         "server.py",
         "import signal, time\n"
         "signal.signal(15, lambda *_: (time.sleep(0.2), print('saved'), exit()))\n"
-        "print('up'); time.sleep(60)",
+        # Python misses a signal that comes just as a sleep begins, until that sleep ends.
+        "print('up'); [time.sleep(0.05) for _ in range(1200)]",
     )
     process = session.start("python3 server.py; echo not reached")
     read_until(process, "up\n")

@@ -266,9 +266,9 @@ def test_interval_of_a_ratio_covers_the_truth_about_as_often_as_it_claims(monkey
 @pytest.mark.parametrize(
     ("native", "word", "remarks"),
     [
-        ([1, 1, 1], "met", ()),
+        ([0.5, 0.5, 0.5], "met", ()),
         ([2, 2, 2], "missed", ()),
-        ([1, 1.2, 2], "met", ("the interval spans the limit",)),
+        ([0.5, 0.7, 2], "met", ("the interval spans the limit",)),
     ],
 )
 def test_verdicts(native, word, remarks):
@@ -302,7 +302,7 @@ def test_report_says_where_a_peer_wins():
     assert row in summary.markdown([run], None)
 
 
-@pytest.mark.parametrize(("native", "met"), [(1, 1), (2, 0)])
+@pytest.mark.parametrize(("native", "met"), [(0.5, 1), (2, 0)])
 def test_summary_counts_the_targets_and_marks_the_missed(native, met):
     text = summary.markdown([made_up_run({"native": [native], "plain-bwrap": [10]})], None)
     assert f"this run met {met}." in text
