@@ -59,13 +59,23 @@ static bool can_serve(const struct early *early, const struct command *command)
 	       !runner->parts.tools_in_variables;
 }
 
-/* The session's other commands that can be served differ only in their source's name. */
+static bool is_same_but_end(const struct strings *longer, const struct strings *list, size_t more)
+{
+	for (size_t i = 0; i < list->count && i < longer->count; i++)
+		if (strcmp(longer->items[i], list->items[i]) != 0)
+			return false;
+	return longer->count == list->count + more;
+}
+
 static bool is_expected(const struct early *early, const struct execution *execution)
 {
+	const struct command *command = &execution->command;
 	const struct jail_kind *kind = &execution->kind;
+	size_t added = early->runner->parts.plan->runtime.pause_env.count;
 
-	return early->command.argv.count > 0 &&
-	       strcmp(early->command.source_path, execution->command.source_path) == 0 &&
+	return is_same_but_end(&early->command.argv, &command->argv, 0) &&
+	       is_same_but_end(&early->command.env, &command->env, added) &&
+	       strcmp(early->command.cwd, command->cwd) == 0 &&
 	       early->kind.shape.writable == kind->shape.writable &&
 	       early->kind.shape.cut_off == kind->shape.cut_off && early->kind.input == kind->input;
 }
