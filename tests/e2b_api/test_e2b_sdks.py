@@ -288,6 +288,8 @@ def test_all_else_is_clearly_not_supported(sandbox):
 
 def run_javascript(source, directory):
     require((NODE_MODULES / "@e2b/code-interpreter").exists(), "@e2b/code-interpreter")
+    modern = subprocess.getoutput("node -p process.features.require_module") == "true"
+    require(modern, "a Node that E2B's SDK runs on: 20.19, or 22.12 and later")
     (directory / "node_modules").symlink_to(NODE_MODULES)
     (directory / "main.mjs").write_text(source)
     argv = [require_program("node"), directory / "main.mjs"]
