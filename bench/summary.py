@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from . import report, stats
 from .contenders import CONTENDERS
 from .results import Run, outcomes_of
-from .targets import INTERVAL_SPANS_LIMIT, TARGETS, judge
+from .targets import INTERVAL_SPANS_LIMIT, TARGETS, Series, judge
 
 # A figure's label -> its profile and metric.
 Figures = Mapping[str, tuple[str, str]]
@@ -34,6 +34,27 @@ NATIVE_USES: Figures = {
     ),
     "each further test case (ms)": ("cases", "further_case_ms"),
     "prints through the HTTP server (a second)": ("serve", "server_per_s"),
+    "create, `run_code` and kill, through E2B's SDK (ms)": ("e2b", "create_run_code_kill_ms"),
+    "each further `run_code` (ms)": ("e2b", "further_run_code_ms"),
+}
+# A label -> the figure of `native`, and that of the same work on the host.
+LANGUAGES = {
+    **{
+        f"{label}, compiled and run": tuple(
+            Series(profile, "native", metric) for metric in ("sandbox_ms", "plain_ms")
+        )
+        for label, profile in (
+            ("a C++ program with `<bits/stdc++.h>`", "cpp-contest"),
+            ("a short Java program", "java-problems"),
+            ("a Go program", "go"),
+        )
+    },
+    **{
+        f"a print in {name}, 250 ms after the last one": tuple(
+            Series("runtimes", contender, f"{name.lower()}_ms") for contender in ("native", "bare")
+        )
+        for name in ("JavaScript", "Ruby", "R")
+    },
 }
 HEADLINES: Figures = {
     "a one-line Python print": ("calls", "warm_call_ms"),
@@ -88,6 +109,18 @@ def native_uses(runs: Sequence[Run]) -> list[str]:
     return section("Other ways to use `native`", ["work", "measured"], rows)
 
 
+def language_rows(runs: Sequence[Run], form: Callable[[stats.Estimate], str]) -> list[list[str]]:
+    return [
+        [label, *(shown(runs, name, (profile, metric), form) for profile, name, metric in sides)]
+        for label, sides in LANGUAGES.items()
+    ]
+
+
+def languages(runs: Sequence[Run]) -> list[str]:
+    rows = language_rows(runs, with_interval)
+    return section("Other languages", ["work", "`native` (ms)", "no sandbox (ms)"], rows)
+
+
 def peer_wins(runs: Sequence[Run]) -> list[str]:
     wins: dict[tuple[str, str], dict[str, None]] = {}
     for win in report.peer_wins(runs):
@@ -115,6 +148,7 @@ def markdown(runs: Sequence[Run], picture: str | None) -> str:
         *comparison(runs, "What a sandbox costs", OVERHEAD),
         *comparison(runs, "Small tasks", TASKS),
         *native_uses(runs),
+        *languages(runs),
         *peer_wins(runs),
         targets(runs),
         *report.problems_sections(runs),
@@ -129,4 +163,6 @@ def headlines(runs: Sequence[Run]) -> str:
         [label, *(shown(runs, name, figure, in_ms) for name in HEADLINE_CONTENDERS)]
         for label, figure in HEADLINES.items()
     ]
-    return report.table(["work", *HEADLINE_CONTENDERS.values()], rows) + "\n"
+    python = report.table(["work", *HEADLINE_CONTENDERS.values()], rows)
+    others = report.table(["work", "`native`", "no sandbox"], language_rows(runs, in_ms))
+    return f"{python}\n\n{others}\n"

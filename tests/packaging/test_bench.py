@@ -89,6 +89,7 @@ def test_quick_run_measures_every_profile_and_feeds_every_target(tmp_path):
     assert (tmp_path / "report.md").read_text() == report.markdown([run])
     for figures in (summary.OVERHEAD, summary.TASKS, summary.NATIVE_USES, summary.HEADLINES):
         assert all(summary.shown([run], "native", figure) for figure in figures.values()), figures
+    assert all(map(all, summary.language_rows([run], summary.in_ms)))
     assert "plain-bwrap" in ElementTree.parse(tmp_path / "chart.svg").getroot().itertext()
 
 
