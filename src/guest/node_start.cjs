@@ -69,8 +69,10 @@ if (/^sandbox-main\b.*\.m?js$/.test(path.basename(main))) {
 
 // It was started before its call: see src/agent/system/pausing.h.
 if (pauses) {
-  // Node would load this for the first output, which takes longer than the rest of a short program.
-  require("net");
+  // Node would load and compile this for the first output, which takes longer than the rest of a
+  // short program. Neither touches a descriptor, reads a variable or schedules anything.
+  new (require("net").Socket)();
+  new console.Console({ stdout: { write() {} }, ignoreErrors: false, colorMode: false }).log(1, "");
   fs.writeSync(4, ".");
   if (fs.readSync(5, Buffer.alloc(1)) === 0) process.exit(1);
   [4, 5].forEach((fd) => fs.closeSync(fd));
