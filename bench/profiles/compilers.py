@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ..drivers.base import Driver, checked_output, expect
 from .serving import server
-from .timing import Sample, program
+from .timing import Sample, await_cache, program
 
 # The source's name, and the commands that compile and run it.
 PLAIN = {
@@ -38,18 +38,6 @@ def run_plain(directory: Path, lang: str, source: str) -> str:
         )
         output = checked_output(done.returncode, done.stdout, done.stderr)
     return output
-
-
-def is_precompiler(process: Path) -> bool:
-    try:
-        return (process / "exe").readlink().name == "llm-sandbox-precompiler"
-    except OSError:
-        return False
-
-
-def await_cache() -> None:
-    while any(map(is_precompiler, Path("/proc").glob("[0-9]*"))):
-        time.sleep(0.2)
 
 
 def take_turns(

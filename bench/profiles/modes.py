@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 from ..drivers.base import Driver, Sandbox, checked_output, expect
-from .timing import Sample, check_print, program, time_print, timed
+from .timing import Sample, await_cache, check_print, program, time_print, timed
 
 POOL_SIZE = 4
 
@@ -64,6 +64,8 @@ def cases(driver: Driver) -> Sample:
             with timed(sample, "further_case_ms" if n else "compile_and_first_case_ms"):
                 output = next(outputs)
             expect(output, f"{2 * n + 1}\n")
+            if not n:
+                await_cache()
         expect(list(outputs), [])
     times = sample["further_case_ms"]
     third = count // 3

@@ -42,3 +42,16 @@ def check_print(sandbox: Sandbox) -> None:
 
 def program(name: str) -> str:
     return (Path(__file__).parent.parent / "programs" / name).read_text()
+
+
+def is_precompiler(process: Path) -> bool:
+    try:
+        return (process / "exe").readlink().name == "llm-sandbox-precompiler"
+    except OSError:
+        return False
+
+
+def await_cache() -> None:
+    """The compilers' cache is filled in the background, which would slow what is timed."""
+    while any(map(is_precompiler, Path("/proc").glob("[0-9]*"))):
+        time.sleep(0.2)
