@@ -116,6 +116,8 @@ def run(block, scratch):
     home, work, build = scratch / "home", scratch / "work", PACKAGE.parents[1]
     home.mkdir()
     work.mkdir()
+    # The sample's processes end with it, so a cache for compilers would be begun for nothing.
+    (home / ".llm-sandbox-no-cache").touch()
     if block.label == "sh":
         for name, content in FILES.items():
             (work / name).parent.mkdir(exist_ok=True)
