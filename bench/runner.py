@@ -14,13 +14,14 @@ from pathlib import Path
 
 from .contenders import CONTENDERS, Contender
 from .environments import UnavailableError, peer_python, without_our_package
-from .profiles import Profile
+from .profiles import PROFILES, Profile
 from .profiles.timing import Sample
 from .results import Run
 from .settings import Settings
 
 ROOT = Path(__file__).resolve().parent.parent
 ANSWER_SECONDS = 300
+LONG_ANSWER_SECONDS = 4 * 3600
 EXIT_SECONDS = 60
 # A contender that fails this often in one profile sits out the rest of it.
 MAX_FAILURES = 3
@@ -60,7 +61,7 @@ class Worker:
             bufsize=0,
         )
         try:
-            self._receive()
+            self._receive(ANSWER_SECONDS)
         except SampleError:
             self.close()
             raise
@@ -75,16 +76,17 @@ class Worker:
             self.process.stdin.write(f"{profile}\n".encode())
         except BrokenPipeError:
             raise SampleError("the worker has ended") from None
-        return self._receive()
+        is_long = PROFILES[profile].only_if_named
+        return self._receive(LONG_ANSWER_SECONDS if is_long else ANSWER_SECONDS)
 
-    def _receive(self) -> list[Sample]:
+    def _receive(self, seconds: float) -> list[Sample]:
         assert self.process.stdout
         line = b""
         while not line.endswith(b"\n"):
-            if not select.select([self.process.stdout], [], [], ANSWER_SECONDS)[0]:
+            if not select.select([self.process.stdout], [], [], seconds)[0]:
                 self.process.kill()
                 self.process.wait()
-                raise SampleError(f"no answer in {ANSWER_SECONDS} s")
+                raise SampleError(f"no answer in {seconds} s")
             if not (part := self.process.stdout.read(1 << 20)):
                 raise SampleError(f"the worker ended with status {self.process.wait()}")
             line += part

@@ -186,6 +186,13 @@ def test_hang_costs_one_round_and_the_worker_is_replaced(tmp_path, monkeypatch):
     assert len(sample["warm_call_ms"]) == 2
 
 
+def test_the_million_calls_get_longer_than_a_round(tmp_path, monkeypatch):
+    worker = runner.Worker(CONTENDERS["native"], host_driver(tmp_path).settings, None)
+    with contextlib.closing(worker):
+        monkeypatch.setattr(runner, "ANSWER_SECONDS", 0)
+        assert "memory_growth_mib" in worker.measure("million")[-1]
+
+
 def test_each_worker_of_a_batch_makes_its_least_number_of_calls(tmp_path):
     with load.warmed(host_driver(tmp_path), 2) as sandboxes:
         assert len(load.closed_loop(sandboxes, 0, min_calls=3).latencies_ms) == 6
