@@ -75,7 +75,7 @@ def test_each_language_runs_others(open_session, own):
 def test_each_language_runs_itself_and_the_rest(open_session, own):
     require_language(own)
     session = open_session("native", lang=own)
-    for lang in {own, "java", "cpp", "c", "ruby", "r"}:
+    for lang in {own, "java", "cpp", "c", "ruby", "r"} | ({"go"} if own == "bash" else set()):
         check_echo(session, lang)
 
 
