@@ -1,6 +1,5 @@
 """Faster compilation gives what the plain way gives, from a cache that no payload can touch."""
 
-import contextlib
 import fcntl
 import os
 import re
@@ -18,6 +17,7 @@ from support import (
     compilers,
     descendants,
     output_of,
+    processes_named,
     processes_with,
     require_program,
     run_caller,
@@ -301,11 +301,7 @@ def java(body, members=""):
 
 
 def warm_compilers():
-    def is_java(pid):
-        with contextlib.suppress(OSError):
-            return Path(f"/proc/{pid}/comm").read_text() == "java\n"
-
-    return set(filter(is_java, processes_with("\0WarmCompiler\0") & descendants()))
+    return processes_named("java") & processes_with("\0WarmCompiler\0") & descendants()
 
 
 def warm_up(session):

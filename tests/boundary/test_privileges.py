@@ -1,13 +1,12 @@
 """What our own processes hold, as the host sees them."""
 
 import os
-import re
 from pathlib import Path
 
 import pytest
 from probes import agents, status_field
 
-from support import descendants, new_marker, output_of, require
+from support import descendants, has_in_memory, new_marker, output_of, require
 
 NET_ADMIN, SYS_CHROOT, SYS_ADMIN = 1 << 12, 1 << 18, 1 << 21
 
@@ -40,14 +39,6 @@ def test_the_spawner_has_just_what_makes_namespaces(open_session, local_backend)
     assert int(status(spawner, "CapPrm"), 16) == NET_ADMIN | SYS_CHROOT | SYS_ADMIN
 
 
-def holds(pid, text):
-    """Tell whether the text is anywhere in a process's writable memory."""
-    ranges = re.findall(r"^(\w+)-(\w+) rw", Path(f"/proc/{pid}/maps").read_text(), re.MULTILINE)
-    with open(f"/proc/{pid}/mem", "rb", 0) as memory:
-        spans = ((int(start, 16), int(end, 16) - int(start, 16)) for start, end in ranges)
-        return any(text.encode() in os.pread(memory.fileno(), size, at) for at, size in spans)
-
-
 @pytest.mark.parametrize("network", ["none", "host"])
 def test_no_process_of_ours_keeps_a_secret_of_the_callers(open_session, monkeypatch, network):
     require(os.geteuid() == 0, "root, to read our processes' memory", optional=True)
@@ -57,5 +48,5 @@ def test_no_process_of_ours_keeps_a_secret_of_the_callers(open_session, monkeypa
     before = descendants()
     open_session("native", network=network, env={"GIVEN": shared})
     ours = descendants() - before
-    assert any(holds(pid, shared) for pid in ours)
-    assert not any(holds(pid, secret) for pid in ours)
+    assert any(has_in_memory(pid, shared) for pid in ours)
+    assert not any(has_in_memory(pid, secret) for pid in ours)

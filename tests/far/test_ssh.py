@@ -12,7 +12,6 @@ import socket
 import subprocess
 import sys
 import threading
-from pathlib import Path
 
 import pytest
 
@@ -33,6 +32,7 @@ from support import (
     launcher_path,
     nothing_leaks,
     output_of,
+    processes_named,
     require_program,
     wait_until,
 )
@@ -302,8 +302,7 @@ def test_a_connection_that_drops_while_the_agent_is_sent(server, new_user):
 
 def with_name(pids, name):
     """Those of a name, with each parent before its children."""
-    named = [pid for pid in pids if Path(f"/proc/{pid}/comm").read_text().startswith(name)]
-    return sorted(named, key=lambda pid: -len(descendants(pid)))
+    return sorted(pids & processes_named(name), key=lambda pid: -len(descendants(pid)))
 
 
 CALLER = """

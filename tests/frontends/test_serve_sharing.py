@@ -187,7 +187,8 @@ def test_a_full_queue_refuses_nobody_while_a_worker_is_free(language, signals, t
     ):
         server.wait_for(running=2)
         (tmp_path / "go").touch()
-        assert len(set(printed([answer_of(first)[1], answer_of(second)[1]]))) == 2
+        # Whether the second compiles too depends on when it gets its sandbox.
+        assert [answer_of(each)[1]["status"] for each in (first, second)] == ["Success"] * 2
 
 
 def test_waiting_for_a_compiler_does_not_use_up_the_clients_margin(language):

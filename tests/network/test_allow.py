@@ -19,6 +19,7 @@ from support import (
     descendants,
     nothing_leaks,
     output_of,
+    processes_named,
     read_until,
     require,
     require_program,
@@ -35,8 +36,7 @@ def allowing(*rules):
 
 
 def proxies():
-    names = {pid: Path(f"/proc/{pid}/comm").read_text() for pid in descendants()}
-    return {pid for pid, name in names.items() if name == "sandbox-proxy\n"}
+    return descendants() & processes_named("sandbox-proxy")
 
 
 @EVERYWHERE

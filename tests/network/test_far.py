@@ -12,6 +12,7 @@ from support import (
     is_running,
     output_of,
     package_index,
+    processes_named,
     wait_until,
 )
 from support.rigs import sshd
@@ -29,8 +30,7 @@ def test_installs_secrets_and_denials(root, secure, monkeypatch):
         pages, result = evaluate(session, f"[{each} for h in ('a.', '')]")
         assert (pages[0], result.denied_hosts) == ("content", ["example.test:443"])
         assert secure.seen[-1][2]["Authorization"] == "the-value"
-        far = descendants(sshd.shared().pid)
-        proxies = [pid for pid in far if Path(f"/proc/{pid}/comm").read_text() == "sandbox-proxy\n"]
+        proxies = descendants(sshd.shared().pid) & processes_named("sandbox-proxy")
         copies = [Path(Path(f"/proc/{pid}/cmdline").read_text().split("\0")[0]) for pid in proxies]
         assert len(proxies) == 2
         session.set_network("none")

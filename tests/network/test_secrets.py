@@ -4,15 +4,13 @@ import contextlib
 import dataclasses
 import json
 import os
-import re
 import tarfile
-from pathlib import Path
 
 import pytest
 from clients import evaluate
 
 from llm_sandbox import LocalSandboxConfig, NetworkPolicy, SandboxSession, Secret
-from support import descendants, new_marker, output_of, require
+from support import descendants, has_in_memory, new_marker, output_of, processes_named, require
 
 VALUE = new_marker()
 TOKEN = "os.environ['TOKEN']"
@@ -121,25 +119,15 @@ def test_a_fork_can_use_it_too(open_session, secure):
     assert secure.seen[0][2]["Authorization"] == f"Bearer {VALUE}"
 
 
-def holds(pid, text):
-    ranges = re.findall(r"^(\w+)-(\w+) rw", Path(f"/proc/{pid}/maps").read_text(), re.MULTILINE)
-    with open(f"/proc/{pid}/mem", "rb", 0) as memory:
-        spans = ((int(start, 16), int(end, 16) - int(start, 16)) for start, end in ranges)
-        return any(text.encode() in os.pread(memory.fileno(), size, at) for at, size in spans)
-
-
 def test_no_process_but_the_proxy_has_it(open_session, monkeypatch):
     require(os.geteuid() == 0, "root, to read our processes' memory", optional=True)
     other = new_marker()
     monkeypatch.setenv("ANOTHER_KEY", other)
     before = descendants()
     open_session("native", network=policy_for("api.example.test"))
-    holders = []
-    for pid in descendants() - before:
-        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # a probe, which has ended
-            holders += [pid] * holds(pid, VALUE)
-    assert [Path(f"/proc/{pid}/comm").read_text() for pid in holders] == ["sandbox-proxy\n"]
-    assert not holds(holders[0], other)
+    (holder,) = (pid for pid in descendants() - before if has_in_memory(pid, VALUE))
+    assert holder in processes_named("sandbox-proxy")
+    assert not has_in_memory(holder, other)
 
 
 def test_it_is_in_no_repr_and_no_error():

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -174,6 +175,28 @@ def descendants(pid=None):
     while generation := {child for child, parent in parents.items() if parent in generation}:
         found |= generation
     return found
+
+
+def processes_named(name):
+    """Return the ids of the processes whose name begins with `name`."""
+    return {pid for pid, comm in _read_processes("comm") if comm.startswith(name.encode())}
+
+
+def has_in_memory(pid, text):
+    """Tell whether the text is in a process's writable memory. One that has ended has none."""
+    try:
+        ranges = re.findall(r"^(\w+)-(\w+) rw", Path(f"/proc/{pid}/maps").read_text(), re.MULTILINE)
+        memory = os.open(f"/proc/{pid}/mem", os.O_RDONLY)
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+    try:
+        for start, end in ((int(first, 16), int(last, 16)) for first, last in ranges):
+            with contextlib.suppress(OSError):  # it has been unmapped since
+                if text.encode() in os.pread(memory, end - start, start):
+                    return True
+        return False
+    finally:
+        os.close(memory)
 
 
 def is_running(pid):
