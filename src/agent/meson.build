@@ -96,6 +96,7 @@ agent_sources = files(
   'serve.c',
   'system/cgroup_site.c',
   'system/cgroup_upkeep.c',
+  'system/cpu_usage.c',
   'system/diagnose.c',
   'system/family.c',
   'system/packet.c',

@@ -73,7 +73,7 @@ struct command {
 	uint64_t timeout_ns;   /* 0 is none */
 	uint64_t slack_ns;     /* how far waiting for a processor may move the deadline */
 	uint64_t life_ns;      /* nothing moves the deadline past this; 0 is no such bound */
-	uint64_t cpu_ns;       /* for its first process, if that is to be less than the plan's */
+	uint64_t cpu_ns;       /* for all its processes together; no more than the plan's */
 	uint64_t output_bytes; /* the cap; for a started process, how much is kept unread */
 	struct terminal_size terminal; /* of a started process; 0 rows is none */
 	uint32_t writable; /* VOLUME_BITs; the other volumes are read-only where the launcher can */

@@ -45,6 +45,15 @@ for pattern in ("*", "/tmp/*", "/tmp/*/*", "/proc/*/cmdline", "/proc/*/root/tmp/
         except (OSError, ValueError): continue
         if text.startswith("secret"): print(text); exit()
 """
+UNREAPED = """
+import contextlib, os, signal, time
+signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+for _ in range(int(input())):
+    if os.fork() == 0:
+        while time.process_time() < 0.1: pass
+        os._exit(0)
+    with contextlib.suppress(ChildProcessError): os.wait()
+"""
 
 
 @pytest.fixture(scope="module")
@@ -128,6 +137,22 @@ def test_limits(open_session):
     report = session.grade(EVAL, cases, cpu_time_limit=0.2)
     assert verdicts(report) == ["accepted", "time_limit", "memory_limit"]
     assert verdicts(session.grade(EVAL, cases[:1], timeout=0.1)) == ["time_limit"]
+
+
+@pytest.mark.every_backend
+def test_the_time_of_children_counts_though_nobody_waits_for_them(session):
+    cases = [Case("1", ""), Case("20", "")]
+    report = session.grade(UNREAPED, cases, cpu_time_limit=0.6, timeout=60)
+    assert [case.result.termination for case in report.cases] == ["exited", "cpu_limit"]
+    assert verdicts(report) == ["accepted", "time_limit"]
+
+
+def test_with_kept_processes_a_case_pays_for_its_own_children_alone(open_session):
+    session = open_session("native", keep_processes=True)
+    session.execute_command("timeout 60 sh -c 'while :; do :; done' > /dev/null 2>&1 &")
+    (nap,) = session.grade("import time; time.sleep(0.6)", [Case("", "")], cpu_time_limit=0.2).cases
+    (work,) = session.grade(UNREAPED, [Case("20", "")], cpu_time_limit=0.2, timeout=60).cases
+    assert (nap.verdict, work.result.termination) == ("accepted", "cpu_limit")
 
 
 def test_a_checker_judges_in_a_sandbox_of_its_own(session):

@@ -2,7 +2,7 @@
 #include "agent/boundary/cpu_budget.h"
 
 #include "agent/boundary/orders.h"
-#include "os/clock.h"
+#include "agent/system/cpu_usage.h"
 #include "os/fd.h"
 #include "os/posix/listing.h"
 
@@ -11,26 +11,16 @@
 #include <sys/socket.h>
 
 enum {
-	SHORTEST_CHECK_MS = 5
+	SHORTEST_CHECK_NS = 5000000
 };
 
-struct usage {
-	pid_t pid;
-	uint64_t cpu_ns;
-};
-
-static bool next_usage(struct usage *usage, DIR *processes)
+static bool next_usage(struct cpu_usage *usage, DIR *processes)
 {
 	for (const struct dirent *entry; processes && (entry = tree_list_next(processes));) {
-		struct timespec used;
-		clockid_t clock;
-
 		usage->pid = (pid_t)strtol(entry->d_name, NULL, 10);
-		if (usage->pid > 1 && clock_getcpuclockid(usage->pid, &clock) == 0 &&
-		    clock_gettime(clock, &used) == 0) {
-			usage->cpu_ns = clock_ns_of(used);
+		usage->ns = usage->pid > 1 ? cpu_usage_of(usage->pid) : 0;
+		if (usage->ns)
 			return true;
-		}
 	}
 	return false;
 }
@@ -41,18 +31,15 @@ void cpu_budget_renew(struct cpu_budget *budget, uint64_t limit_ns)
 
 	budget->limit_ns = limit_ns;
 	buffer_truncate(&budget->used, 0);
-	for (struct usage usage = {0}; next_usage(&usage, processes);)
+	for (struct cpu_usage usage = {0}; next_usage(&usage, processes);)
 		buffer_add(&budget->used, &usage, sizeof(usage));
 }
 
-static uint64_t used_this_cell(const struct cpu_budget *budget, const struct usage *now)
+static uint64_t used_this_cell(const struct cpu_budget *budget, const struct cpu_usage *now)
 {
-	const struct usage *before = (const struct usage *)budget->used.data;
+	const struct cpu_usage *before = cpu_usage_find(&budget->used, now->pid);
 
-	for (size_t i = 0; i < budget->used.size / sizeof(*before); i++)
-		if (before[i].pid == now->pid && before[i].cpu_ns <= now->cpu_ns)
-			return now->cpu_ns - before[i].cpu_ns;
-	return now->cpu_ns;
+	return before && before->ns <= now->ns ? now->ns - before->ns : now->ns;
 }
 
 uint64_t cpu_budget_enforce(const struct cpu_budget *budget)
@@ -60,7 +47,7 @@ uint64_t cpu_budget_enforce(const struct cpu_budget *budget)
 	uint64_t most_ns = 0;
 
 	AUTO_LISTING *processes = tree_list(AT_FDCWD, "/proc");
-	for (struct usage usage; next_usage(&usage, processes);) {
+	for (struct cpu_usage usage; next_usage(&usage, processes);) {
 		uint64_t used_ns = used_this_cell(budget, &usage);
 
 		if (used_ns < budget->limit_ns) {
@@ -72,6 +59,5 @@ uint64_t cpu_budget_enforce(const struct cpu_budget *budget)
 		     MSG_DONTWAIT | MSG_NOSIGNAL);
 		kill(usage.pid, SIGKILL);
 	}
-	uint64_t cpus = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
-	return clock_after_ms(SHORTEST_CHECK_MS) + (budget->limit_ns - most_ns) / cpus;
+	return cpu_usage_earliest(budget->limit_ns - most_ns) + SHORTEST_CHECK_NS;
 }

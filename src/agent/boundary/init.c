@@ -8,6 +8,7 @@
 #include "agent/boundary/landlock.h"
 #include "agent/boundary/lockdown.h"
 #include "agent/boundary/payload.h"
+#include "agent/system/cpu_usage.h"
 #include "agent/system/family.h"
 #include "agent/system/packet.h"
 #include "agent/system/proc_stat.h"
@@ -20,7 +21,6 @@
 #include "protocol/messages.h"
 
 #include <poll.h>
-#include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -31,7 +31,7 @@
 #include <sys/wait.h>
 
 enum {
-	CPU_CHECK_MS = 2,
+	CPU_CHECK_NS = 2000000,
 	REAP_CHECK_MS = 5,
 	SIGNAL_GRACE_MS = 10000,
 	MAX_TASKS = 2 * MAX_PROCESSES
@@ -44,7 +44,8 @@ struct task {
 	uint64_t cpu_limit_ns;
 	uint64_t held_signals; /* a bit for each that came during a pause */
 	uint64_t grace_end_ns; /* for the process group, after the last signal */
-	bool stopping;
+	bool stopping, tallies;
+	struct cpu_tally tally;
 	struct notice report;
 };
 
@@ -127,7 +128,8 @@ static void obey(struct init *init, struct task *task)
 		task->stopping = lockdown_share(&order.lockdown, fds[JAIL_FD_LANDLOCK]) < 0;
 	} else if (order.type == ORDER_ADMIT && init->task_count < MAX_TASKS) {
 		init->tasks[init->task_count++] = (struct task){take_fd(&fds[0])};
-	} else if (order.type == ORDER_WATCH_CPU) {
+	} else if (order.type == ORDER_WATCH_CPU || order.type == ORDER_TALLY_CPU) {
+		task->tallies = order.type == ORDER_TALLY_CPU;
 		task->cpu_limit_ns = order.number;
 	} else if (order.type == ORDER_RENEW_CPU) {
 		cpu_budget_renew(&init->budget, order.number);
@@ -175,28 +177,22 @@ static void reap(struct init *init)
 	}
 }
 
-/*
- * RLIMIT_CPU counts whole seconds, so the first process is watched from here too. Returns a time
- * before which it cannot reach its limit.
- */
-static uint64_t watch_cpu(struct task *task)
+/* RLIMIT_CPU counts whole seconds, and each process apart. Returns when to come again. */
+static uint64_t watch_cpu(const struct init *init, struct task *task)
 {
-	struct timespec used = {0};
-	clockid_t clock;
-	cpu_set_t cpus;
-
 	if (!task->cpu_limit_ns)
 		return 0;
-	if (clock_getcpuclockid(task->payload, &clock) == 0)
-		clock_gettime(clock, &used);
-	if (clock_ns_of(used) >= task->cpu_limit_ns) {
+	pid_t ancestor = task == init->tasks ? getpid() : task->payload;
+	uint64_t used_ns = task->tallies ? cpu_tally_update(&task->tally, task->payload, ancestor)
+	                                 : cpu_usage_of(task->payload);
+
+	if (used_ns >= task->cpu_limit_ns) {
 		tell(task, (struct notice){.type = NOTICE_OVER_CPU});
 		task->stopping = true;
 		return clock_now_ns();
 	}
-	uint64_t count = sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? (uint64_t)CPU_COUNT(&cpus)
-	                                                                : CPU_SETSIZE;
-	return clock_after_ms(CPU_CHECK_MS) + (task->cpu_limit_ns - clock_ns_of(used)) / count;
+	return task->tallies ? task->tally.due_ns
+	                     : cpu_usage_earliest(task->cpu_limit_ns - used_ns) + CPU_CHECK_NS;
 }
 
 /* A signal kills a shell at once, while the program that it ran may still be shutting down. */
@@ -211,6 +207,9 @@ static bool is_over(const struct task *task)
 static void conclude(struct task *task)
 {
 	task->report.type = NOTICE_EMPTY;
+	if (task->tally.total_ns > task->report.ns)
+		task->report.ns = task->tally.total_ns;
+	buffer_free(&task->tally.usages);
 	tell(task, task->report);
 }
 
@@ -244,7 +243,7 @@ static void supervise(struct init *init)
 
 			until_ns = clock_sooner(until_ns, task->report.has_status
 			                                          ? clock_after_ms(REAP_CHECK_MS)
-			                                          : watch_cpu(task));
+			                                          : watch_cpu(init, task));
 			watched[i] = (struct pollfd){.fd = task->control_fd, .events = POLLIN};
 		}
 		watched[count] = (struct pollfd){.fd = init->signal_fd, .events = POLLIN};

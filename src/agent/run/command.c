@@ -174,7 +174,7 @@ static int start(struct run *run, sbx_error *err)
 	/* Input that is yet to come may be the answer to that output. */
 	run->output.held_until_ns = execution->command.input_first ? clock_after_ms(HOLD_MS) : 0;
 	if (execution->command.cpu_ns)
-		jail_order(execution->jail, ORDER_WATCH_CPU, execution->command.cpu_ns);
+		jail_order(execution->jail, ORDER_TALLY_CPU, execution->command.cpu_ns);
 	run->phase = PHASE_RUNNING;
 	return 1;
 }

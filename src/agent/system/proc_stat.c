@@ -36,3 +36,12 @@ struct proc_stat proc_stat_of(pid_t pid)
 	snprintf(path, sizeof(path), "/proc/%d", pid);
 	return proc_stat_read(AT_FDCWD, path);
 }
+
+pid_t proc_newest_id(void)
+{
+	AUTO_BUFFER load = {0};
+
+	file_read(&load, AT_FDCWD, "/proc/loadavg", LINE_BYTES);
+	const char *last = strrchr(buffer_text(&load), ' ');
+	return last ? (pid_t)strtol(last, NULL, 10) : 0;
+}

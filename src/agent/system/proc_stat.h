@@ -12,3 +12,5 @@ struct proc_stat {
 /* `name` is an id in the directory /proc, or in a process's task directory. */
 struct proc_stat proc_stat_read(int dir_fd, const char *name);
 struct proc_stat proc_stat_of(pid_t pid);
+/* The newest process or thread id of our PID namespace, or 0. */
+pid_t proc_newest_id(void);

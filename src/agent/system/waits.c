@@ -57,16 +57,13 @@ static void add_threads(struct buffer *threads, const char *pid)
 static long list_threads(struct buffer *threads)
 {
 	AUTO_LISTING *processes = tree_list(AT_FDCWD, "/proc");
-	AUTO_BUFFER load = {0};
 
 	for (const struct dirent *entry; processes && (entry = tree_list_next(processes));)
 		if (strtol(entry->d_name, NULL, 10) > 1)
 			add_threads(threads, entry->d_name);
 	if (threads->size > 0)
 		qsort(threads->data, count_of(threads), sizeof(struct thread), by_id);
-	file_read(&load, AT_FDCWD, "/proc/loadavg", LINE_BYTES);
-	const char *last = strrchr(buffer_text(&load), ' ');
-	return last && !threads->failed ? strtol(last, NULL, 10) : 0;
+	return threads->failed ? 0 : proc_newest_id();
 }
 
 void waits_begin(struct waits *waits)

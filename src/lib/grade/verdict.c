@@ -102,7 +102,7 @@ static void describe_end(struct buffer *message, const char *who, const sbx_resu
 	quote(message, result);
 }
 
-/* Only the first process is stopped at the limit, but the time of all counts. */
+/* A case can pass its limit and end before the init next looks. */
 static void apply_cpu_limit(sbx_result *result, uint64_t limit_ns)
 {
 	struct outcome *outcome = &result->outcome;
