@@ -147,12 +147,9 @@ def test_the_time_of_children_counts_though_nobody_waits_for_them(session):
     assert verdicts(report) == ["accepted", "time_limit"]
 
 
-def test_with_kept_processes_a_case_pays_for_its_own_children_alone(open_session):
-    session = open_session("native", keep_processes=True)
-    session.execute_command("timeout 60 sh -c 'while :; do :; done' > /dev/null 2>&1 &")
-    (nap,) = session.grade("import time; time.sleep(0.6)", [Case("", "")], cpu_time_limit=0.2).cases
-    (work,) = session.grade(UNREAPED, [Case("20", "")], cpu_time_limit=0.2, timeout=60).cases
-    assert (nap.verdict, work.result.termination) == ("accepted", "cpu_limit")
+def test_the_time_of_children_that_are_waited_for_counts_once(native):
+    code = UNREAPED.replace("SIG_IGN", "SIG_DFL")
+    assert verdicts(native.grade(code, [Case("6", "")], cpu_time_limit=1.1)) == ["accepted"]
 
 
 def test_a_checker_judges_in_a_sandbox_of_its_own(session):

@@ -44,7 +44,7 @@ struct task {
 	uint64_t cpu_limit_ns;
 	uint64_t held_signals; /* a bit for each that came during a pause */
 	uint64_t grace_end_ns; /* for the process group, after the last signal */
-	bool stopping, tallies;
+	bool stopping;
 	struct cpu_tally tally;
 	struct notice report;
 };
@@ -128,8 +128,10 @@ static void obey(struct init *init, struct task *task)
 		task->stopping = lockdown_share(&order.lockdown, fds[JAIL_FD_LANDLOCK]) < 0;
 	} else if (order.type == ORDER_ADMIT && init->task_count < MAX_TASKS) {
 		init->tasks[init->task_count++] = (struct task){take_fd(&fds[0])};
-	} else if (order.type == ORDER_WATCH_CPU || order.type == ORDER_TALLY_CPU) {
-		task->tallies = order.type == ORDER_TALLY_CPU;
+	} else if (order.type == ORDER_TALLY_CPU) {
+		task->cpu_limit_ns = order.number;
+		cpu_tally_begin(&task->tally, task->payload);
+	} else if (order.type == ORDER_WATCH_CPU) {
 		task->cpu_limit_ns = order.number;
 	} else if (order.type == ORDER_RENEW_CPU) {
 		cpu_budget_renew(&init->budget, order.number);
@@ -178,21 +180,20 @@ static void reap(struct init *init)
 }
 
 /* RLIMIT_CPU counts whole seconds, and each process apart. Returns when to come again. */
-static uint64_t watch_cpu(const struct init *init, struct task *task)
+static uint64_t watch_cpu(struct task *task)
 {
 	if (!task->cpu_limit_ns)
 		return 0;
-	pid_t ancestor = task == init->tasks ? getpid() : task->payload;
-	uint64_t used_ns = task->tallies ? cpu_tally_update(&task->tally, task->payload, ancestor)
-	                                 : cpu_usage_of(task->payload);
+	bool tallies = task->tally.due_ns != 0;
+	uint64_t used_ns = tallies ? cpu_tally_update(&task->tally) : cpu_usage_of(task->payload);
 
 	if (used_ns >= task->cpu_limit_ns) {
 		tell(task, (struct notice){.type = NOTICE_OVER_CPU});
 		task->stopping = true;
 		return clock_now_ns();
 	}
-	return task->tallies ? task->tally.due_ns
-	                     : cpu_usage_earliest(task->cpu_limit_ns - used_ns) + CPU_CHECK_NS;
+	return tallies ? task->tally.due_ns
+	               : cpu_usage_earliest(task->cpu_limit_ns - used_ns) + CPU_CHECK_NS;
 }
 
 /* A signal kills a shell at once, while the program that it ran may still be shutting down. */
@@ -209,7 +210,6 @@ static void conclude(struct task *task)
 	task->report.type = NOTICE_EMPTY;
 	if (task->tally.total_ns > task->report.ns)
 		task->report.ns = task->tally.total_ns;
-	buffer_free(&task->tally.usages);
 	tell(task, task->report);
 }
 
@@ -243,7 +243,7 @@ static void supervise(struct init *init)
 
 			until_ns = clock_sooner(until_ns, task->report.has_status
 			                                          ? clock_after_ms(REAP_CHECK_MS)
-			                                          : watch_cpu(init, task));
+			                                          : watch_cpu(task));
 			watched[i] = (struct pollfd){.fd = task->control_fd, .events = POLLIN};
 		}
 		watched[count] = (struct pollfd){.fd = init->signal_fd, .events = POLLIN};

@@ -71,7 +71,7 @@ enum order_type {
 	ORDER_SHARE,     /* in place of that: become the init of guests */
 	ORDER_ADMIT,     /* the first descriptor is a new guest's socket */
 	ORDER_WATCH_CPU, /* `number` is the limit in nanoseconds */
-	ORDER_TALLY_CPU, /* the same for all of the command's processes together */
+	ORDER_TALLY_CPU, /* the same for all processes together; not for a guest */
 	ORDER_RENEW_CPU, /* the same for each process of an interpreter, from now on */
 	ORDER_BEGIN_WAITS,
 	ORDER_TELL_WAITS,

@@ -1,18 +1,22 @@
 /* Reading the clocks, and adding them up. */
 #include "agent/system/cpu_usage.h"
 
-#include "agent/system/family.h"
 #include "agent/system/proc_stat.h"
 #include "os/clock.h"
+#include "os/fd.h"
+#include "os/posix/listing.h"
 
 #include <errno.h>
 #include <signal.h>
-#include <unistd.h>
+#include <stdlib.h>
 
-/* A process's time after the last look at it is not seen. A short case ends before the first. */
+/* What a process uses after the last look at it is not seen, so forking brings looks closer. */
 enum {
-	ALONE_MS = 10,
-	FORKED_MS = 1
+	CALM_PAUSE_MS = 10,
+	BUSY_PAUSE_MS = 1,
+	BUSY_FOR_MS = 100,
+	PAUSE_PER_COST = 20, /* which leaves the processor to the command */
+	MAX_NEW_IDS = 1000
 };
 
 uint64_t cpu_usage_of(pid_t pid)
@@ -41,26 +45,42 @@ uint64_t cpu_usage_earliest(uint64_t ns)
 	return clock_now_ns() + ns / (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
 }
 
-static void add_newcomers(struct cpu_tally *tally, pid_t first, pid_t ancestor)
+/* A thread's id names no process's clock. Orphans come to us, or to one that we know. */
+static void add_if_ours(struct cpu_tally *tally, pid_t pid)
 {
-	AUTO_BUFFER family = {0};
-	pid_t newest_id = proc_newest_id();
+	clockid_t clock;
 
-	if (newest_id == tally->newest_id && clock_now_ns() < tally->listing_due_ns)
+	if (pid <= 1 || cpu_usage_find(&tally->usages, pid) ||
+	    clock_getcpuclockid(pid, &clock) != 0)
 		return;
-	tally->newest_id = newest_id;
-	tally->listing_due_ns = clock_after_ms(ALONE_MS);
-	buffer_add(&family, &first, sizeof(first));
-	family_list(&family, ancestor);
-	for (size_t i = 0; i < family.size / sizeof(pid_t); i++) {
-		struct cpu_usage usage = {.pid = ((const pid_t *)family.data)[i]};
-
-		if (!cpu_usage_find(&tally->usages, usage.pid))
-			buffer_add(&tally->usages, &usage, sizeof(usage));
-	}
+	pid_t parent = proc_stat_of(pid).parent;
+	if (parent == getpid() || cpu_usage_find(&tally->usages, parent))
+		buffer_add(&tally->usages, &(struct cpu_usage){.pid = pid},
+		           sizeof(struct cpu_usage));
 }
 
-/* A listing can miss a process. Only one that is gone is forgotten, so none counts twice. */
+/* An id is given out a moment before its process can be found, so two looks try each. */
+static void add_newcomers(struct cpu_tally *tally)
+{
+	pid_t newest_id = proc_newest_id();
+
+	if (newest_id >= tally->tried_twice && newest_id - tally->tried_twice <= MAX_NEW_IDS) {
+		for (pid_t pid = tally->tried_twice + 1; pid <= newest_id; pid++)
+			add_if_ours(tally, pid);
+	} else {
+		AUTO_LISTING *processes = tree_list(AT_FDCWD, "/proc");
+
+		for (const struct dirent *entry; processes && (entry = tree_list_next(processes));)
+			add_if_ours(tally, (pid_t)strtol(entry->d_name, NULL, 10));
+	}
+	if (newest_id != tally->tried_once)
+		tally->busy_until_ns = clock_after_ms(BUSY_FOR_MS);
+	tally->tried_twice = tally->tried_once;
+	/* Where the newest id is not known, every look is a listing. */
+	tally->tried_once = newest_id ? newest_id : tally->tried_once;
+}
+
+/* Only a process that is gone is forgotten, so that none counts twice. */
 static void add_growth(struct cpu_tally *tally)
 {
 	struct cpu_usage *all = (struct cpu_usage *)tally->usages.data;
@@ -79,15 +99,33 @@ static void add_growth(struct cpu_tally *tally)
 	buffer_truncate(&tally->usages, kept * sizeof(*all));
 }
 
-uint64_t cpu_tally_update(struct cpu_tally *tally, pid_t first, pid_t ancestor)
+static void plan_next_look(struct cpu_tally *tally)
 {
-	if (clock_now_ns() < tally->due_ns)
-		return tally->total_ns;
-	if (tally->due_ns) {
-		add_newcomers(tally, first, ancestor);
+	uint64_t now_ns = clock_now_ns(), own_ns = cpu_usage_of(0);
+	uint64_t rested_ns = now_ns + (own_ns - tally->own_ns) * PAUSE_PER_COST;
+
+	tally->own_ns = own_ns;
+	tally->due_ns =
+		clock_after_ms(now_ns < tally->busy_until_ns ? BUSY_PAUSE_MS : CALM_PAUSE_MS);
+	if (rested_ns > tally->due_ns)
+		tally->due_ns = rested_ns;
+}
+
+void cpu_tally_begin(struct cpu_tally *tally, pid_t first)
+{
+	*tally = (struct cpu_tally){.due_ns = clock_after_ms(CALM_PAUSE_MS),
+	                            .own_ns = cpu_usage_of(0),
+	                            .tried_once = first,
+	                            .tried_twice = first};
+	buffer_add(&tally->usages, &(struct cpu_usage){.pid = first}, sizeof(struct cpu_usage));
+}
+
+uint64_t cpu_tally_update(struct cpu_tally *tally)
+{
+	if (clock_now_ns() >= tally->due_ns) {
+		add_newcomers(tally);
 		add_growth(tally);
+		plan_next_look(tally);
 	}
-	bool is_alone = !tally->due_ns || tally->newest_id == first;
-	tally->due_ns = clock_after_ms(is_alone ? ALONE_MS : FORKED_MS);
 	return tally->total_ns;
 }

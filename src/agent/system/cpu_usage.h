@@ -12,14 +12,16 @@ struct cpu_usage {
 };
 
 /*
- * What a family of processes has been seen to use, which is never more than it did use. The kernel
+ * What our descendants have been seen to use, which is never more than they did use. The kernel
  * keeps no sum for the children of a process that ignores SIGCHLD, so they are read as they run.
  */
 struct cpu_tally {
 	struct buffer usages; /* of those that were alive at the last look */
-	uint64_t total_ns, due_ns;
-	uint64_t listing_due_ns; /* even if no id is new by then */
-	pid_t newest_id;
+	uint64_t total_ns;
+	uint64_t due_ns; /* of the next look; 0 if it has not begun */
+	uint64_t busy_until_ns;
+	uint64_t own_ns;               /* our own CPU time at the last look */
+	pid_t tried_once, tried_twice; /* the newest ids at the last two looks */
 };
 
 /* Of all its threads and none of its children; 0 if it is gone. */
@@ -28,5 +30,7 @@ uint64_t cpu_usage_of(pid_t pid);
 struct cpu_usage *cpu_usage_find(const struct buffer *usages, pid_t pid);
 /* A time before which this machine's processors cannot have spent that much. */
 uint64_t cpu_usage_earliest(uint64_t ns);
-/* If it is due, looks at `first` and at all that descend from `ancestor`. Returns the total. */
-uint64_t cpu_tally_update(struct cpu_tally *tally, pid_t first, pid_t ancestor);
+/* `first` is our only child, and we are a subreaper. */
+void cpu_tally_begin(struct cpu_tally *tally, pid_t first);
+/* Looks at them, if that is due. Returns the total. */
+uint64_t cpu_tally_update(struct cpu_tally *tally);

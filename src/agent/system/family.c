@@ -42,8 +42,8 @@ static const struct kin *member(const struct buffer *family, size_t index)
 	return (const struct kin *)family->data + index;
 }
 
-/* Each comes after its parent, and the ancestor comes first. */
-static void list_family(struct buffer *family, pid_t ancestor)
+/* Each comes after its parent, and we ourselves come first. */
+static void list_family(struct buffer *family)
 {
 	AUTO_LISTING *processes = tree_list(AT_FDCWD, "/proc");
 	AUTO_BUFFER all = {0};
@@ -56,20 +56,11 @@ static void list_family(struct buffer *family, pid_t ancestor)
 		kin.stat = proc_stat_read(dirfd(processes), entry->d_name);
 		buffer_add(&all, &kin, sizeof(kin));
 	}
-	buffer_add(family, &(struct kin){.pid = ancestor}, sizeof(struct kin));
+	buffer_add(family, &(struct kin){.pid = getpid()}, sizeof(struct kin));
 	for (size_t at = 0; at < count_of(family) && at <= count_of(&all); at++)
 		for (size_t i = 0; i < count_of(&all); i++)
 			if (member(&all, i)->stat.parent == member(family, at)->pid)
 				buffer_add(family, member(&all, i), sizeof(struct kin));
-}
-
-void family_list(struct buffer *pids, pid_t ancestor)
-{
-	AUTO_BUFFER family = {0};
-
-	list_family(&family, ancestor);
-	for (size_t i = 1; i < count_of(&family); i++)
-		buffer_add(pids, &member(&family, i)->pid, sizeof(pid_t));
 }
 
 /* Whether each of its threads is in one of these states. */
@@ -91,7 +82,7 @@ static bool stop_the_rest(struct buffer *stopped, struct buffer *still, bool in_
 	AUTO_BUFFER family = {0};
 	bool settled = true;
 
-	list_family(&family, getpid());
+	list_family(&family);
 	for (size_t i = 1; i < count_of(&family); i++) {
 		pid_t pid = member(&family, i)->pid, parent = member(&family, i)->stat.parent;
 		bool is_next =
@@ -131,7 +122,7 @@ static bool kill_members(struct buffer *doomed, pid_t id, pid_t spared)
 	AUTO_BUFFER family = {0};
 	bool found = false;
 
-	list_family(&family, getpid());
+	list_family(&family);
 	for (size_t i = 1; i < count_of(&family); i++) {
 		const struct kin *kin = member(&family, i);
 		bool known = has_pid(doomed, kin->pid);

@@ -5,8 +5,6 @@
 
 #include <sys/types.h>
 
-/* Adds the ids of those that descend from a process. */
-void family_list(struct buffer *pids, pid_t ancestor);
 /* Returns once none of them runs. `stopped` gets those that were not stopped already. */
 void family_pause(struct buffer *stopped);
 /* Lets those go on, and empties the list. */
