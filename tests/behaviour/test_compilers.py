@@ -16,6 +16,7 @@ from llm_sandbox.pool import PoolConfig, create_pool_manager
 from support import (
     compilers,
     descendants,
+    new_marker,
     output_of,
     processes_named,
     processes_with,
@@ -219,7 +220,7 @@ def test_a_sandbox_opens_while_the_cache_is_being_deleted(open_session, stand_in
 def test_two_attempts_share_one_time_limit(open_session, stand_in):
     """The quick attempt computes for a second. The plain one would fit only a new limit."""
     program = stand_in.prefix / "bin/g++"
-    attempts = """*-include*) sh -c 'ulimit -t 1; while :; do :; done'; echo "$SAYS" >&2
+    attempts = """*-include*) perl -e '1 while (times)[0] + (times)[1] < 1'; echo "$SAYS" >&2
     [ "$SAYS" = warning ] && exec {real} "$@"; exit 1 ;;
 *main.cpp*) [ -n "$SAYS" ] && sleep 2.4; exec {real} "$@" ;;
 *) exec"""
@@ -304,14 +305,24 @@ def warm_compilers():
     return processes_named("java") & processes_with("\0WarmCompiler\0") & descendants()
 
 
+def new_warm_compiler(session, before=frozenset()):
+    """Compile until there is one, and return its id. One that is slow to start is given up."""
+
+    def attempt():
+        word = new_marker()
+        assert output_of(session.run(java(f'System.out.print("{word}");'))) == word
+        return warm_compilers() - before
+
+    (pid,) = wait_until(attempt, "a warm compiler answers", timeout=60)
+    return pid
+
+
 def warm_up(session):
     """Return the id of the session's warm compiler."""
     before = warm_compilers()
     assert output_of(session.run(java("System.out.print(1);"))) == "1"
     assert warm_compilers() == before
-    assert output_of(session.run(java("System.out.print(2);"))) == "2"
-    (pid,) = warm_compilers() - before
-    return pid
+    return new_warm_compiler(session, before)
 
 
 @pytest.fixture
@@ -362,17 +373,13 @@ def test_a_warm_compiler_that_dies_hangs_or_is_cancelled_is_replaced(open_sessio
     session = open_session("native", lang="java")
     os.kill(warm_up(session), signal.SIGKILL)
     assert output_of(session.run(java("System.out.print(3);"))) == "3"
-    assert output_of(session.run(java("System.out.print(4);"))) == "4"
-    (pid,) = warm_compilers()
-    os.kill(pid, signal.SIGSTOP)
+    os.kill(new_warm_compiler(session), signal.SIGSTOP)
     canceller = threading.Timer(1, session.cancel)
     canceller.start()
     assert session.run(java("System.out.print(5);")).termination == "cancelled"
     canceller.join()
     wait_until(lambda: not warm_compilers(), "it has been ended")
-    assert output_of(session.run(java("System.out.print(5);"))) == "5"
-    (pid,) = warm_compilers()
-    os.kill(pid, signal.SIGSTOP)
+    os.kill(new_warm_compiler(session), signal.SIGSTOP)
     assert output_of(session.run(java("System.out.print(6);"))) == "6"
     assert not warm_compilers()
 
@@ -385,6 +392,7 @@ def test_a_warm_compiler_takes_no_process_from_the_program(open_session, javac):
     )
     session = open_session("native", lang="java", process_limit=64)
     alone = int(session.run(count).stderr)
+    new_warm_compiler(session)
     beside = int(session.run(count + " ").stderr)
     assert warm_compilers()
     assert alone - 4 < beside < 64  # the JVM starts a few of its own when it likes

@@ -1,5 +1,6 @@
 """Saving and loading snapshots: the format, hostile files, and saves that are cut short."""
 
+import contextlib
 import gzip
 import io
 import os
@@ -200,7 +201,8 @@ def test_a_save_that_is_killed_leaves_the_old_file(old_file):
     def is_writing(pid):
         descriptors = f"/proc/{pid}/fd"
         opened = (os.path.realpath(f"{descriptors}/{n}") for n in os.listdir(descriptors))
-        return any(path.startswith(os.path.dirname(old_file) + "/") for path in opened)
+        with contextlib.suppress(FileNotFoundError):  # one was closed as we looked
+            return any(path.startswith(os.path.dirname(old_file) + "/") for path in opened)
 
     argv = support.caller_argv("native", SAVE + "    snapshot.save(os.environ['SAVED'])")
     with subprocess.Popen(argv, env=support.caller_environment(SAVED=old_file)) as caller:

@@ -163,7 +163,7 @@ def test_clients_that_vanish_leave_nothing_behind(server):
         with server.connect() as connection:
             length = {"Content-Length": len(body)}
             connection.request("POST", path, body[:-3], headers | kind | length)
-    assert len(processes_with(marker)) == 1
+    wait_until(lambda: len(processes_with(marker)) == 1, "the command lives on")
     assert api(server, "DELETE", f"/sandboxes/{headers['E2b-Sandbox-Id']}")[0] == 204
     assert not processes_with(marker)
     wait_until(lambda: all(map(int.__le__, held(), before)), f"the server holds only {before}")

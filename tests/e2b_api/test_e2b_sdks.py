@@ -144,7 +144,8 @@ def test_a_terminal_has_its_size(sandbox):
 
 
 def test_code_keeps_its_variables_and_gives_rich_results(sandbox):
-    assert sandbox.run_code("x = 6; print('a', x, '\\u2028é')").logs.stdout == ["a 6 \u2028é\n"]
+    printed = sandbox.run_code("x = 6; print(f'a {x} \\u2028é\\n', end='')").logs.stdout
+    assert printed == ["a 6 \u2028é\n"]
     shown = sandbox.run_code(
         "display({'text/html': '<b>', 'text/x-own': 'z'}, raw=True)\n"
         "import matplotlib.pyplot as plt; plt.plot([1, 3]); x * 7"
@@ -158,7 +159,7 @@ def test_code_keeps_its_variables_and_gives_rich_results(sandbox):
     assert (error.name, error.value) == ("KeyError", "6") and "raise KeyError" in error.traceback
     assert sandbox.run_code("import os; os.abort()").error.name == "DeadKernelError"
     assert sandbox.run_code("import os; os.getenv('A'), x", envs={"A": "b"}).text == "('b', 6)"
-    assert sandbox.run_code("print(os.getenv('A'))").logs.stdout == ["None\n"]
+    assert "".join(sandbox.run_code("print(os.getenv('A'))").logs.stdout) == "None\n"
 
 
 def test_images_that_are_shown_or_saved_are_results(sandbox):

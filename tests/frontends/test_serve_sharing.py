@@ -192,8 +192,8 @@ def test_a_full_queue_refuses_nobody_while_a_worker_is_free(language, signals, t
 
 
 def test_waiting_for_a_compiler_does_not_use_up_the_clients_margin(language):
-    request = {"code": "sleep 1.5\n" + STAMP, "language": "script"}
-    with serving("--workers=2", "--client-margin=1s", language) as server:
+    request = {"code": "sleep 3.5\n" + STAMP, "language": "script"}
+    with serving("--workers=2", "--client-margin=3s", language) as server:
         server.post(STAMP, language="script")  # The first sandbox of a pool is slow to start.
         with server.pending(**request) as first, server.pending(**request) as second:
             assert len(set(printed([answer_of(first)[1], answer_of(second)[1]]))) == 1

@@ -18,7 +18,14 @@ from llm_sandbox import (
     SandboxSession,
 )
 from llm_sandbox.pool import create_pool_manager
-from support import nothing_leaks, output_of, package_index, require_program, session_keywords
+from support import (
+    nothing_leaks,
+    output_of,
+    package_index,
+    read_until,
+    require_program,
+    session_keywords,
+)
 from support.package_index import GO_MODULE, write
 
 ANSWER = "import answer; print(answer.value)"
@@ -93,9 +100,11 @@ while True:
     try:
         print(say(b"GET /spy HTTP/1.0\\r\\n\\r\\n", socks("127.0.0.1", {web.port})))
     except OSError:
+        print("refused", flush=True)
         time.sleep(0.05)
 """
     process = session.start(["python", "-c", PRELUDE + knocking])
+    read_until(process, "refused")
     session.install(["answer"])
     process.kill()
     assert process.wait(30).denied_hosts == [f"127.0.0.1:{web.port}"]
