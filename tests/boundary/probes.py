@@ -8,7 +8,7 @@ import sys
 import textwrap
 from pathlib import Path
 
-from support import descendants, output_of, require
+from support import descendants, outermost_first, output_of, processes_with, require
 
 PRELUDE = """
 import ctypes, errno, fcntl, json, os, resource, signal, socket, stat, subprocess, sys, time
@@ -62,17 +62,9 @@ def syscall_number(name):
     return ctypes.CDLL("libseccomp.so.2").seccomp_syscall_resolve_name(name.encode())
 
 
-def command_line(pid):
-    try:
-        return Path(f"/proc/{pid}/cmdline").read_bytes().decode(errors="replace")
-    except OSError:
-        return ""
-
-
 def agents():
     """Return this process's descendants that are agents, outermost first."""
-    found = [pid for pid in descendants() if "llm-sandbox-agent" in command_line(pid)]
-    return sorted(found, key=lambda pid: -len(descendants(pid)))
+    return outermost_first(descendants() & processes_with("llm-sandbox-agent"))
 
 
 def own_cgroup(controller):

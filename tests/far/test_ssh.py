@@ -31,6 +31,7 @@ from support import (
     is_running,
     launcher_path,
     nothing_leaks,
+    outermost_first,
     output_of,
     processes_named,
     require_program,
@@ -302,7 +303,7 @@ def test_a_connection_that_drops_while_the_agent_is_sent(server, new_user):
 
 def with_name(pids, name):
     """Those of a name, with each parent before its children."""
-    return sorted(pids & processes_named(name), key=lambda pid: -len(descendants(pid)))
+    return outermost_first(pids & processes_named(name))
 
 
 CALLER = """

@@ -164,13 +164,27 @@ def processes_with(marker):
     return {pid for pid, line in _read_processes("cmdline") if marker.encode() in line}
 
 
-def descendants(pid=None):
-    """Return the ids of all processes below one, by default this one, zombies included."""
-    parents = {
+def _parents():
+    return {
         child: int(stat.rpartition(b")")[2].split()[1])
         for child, stat in _read_processes("stat")
         if stat
     }
+
+
+def outermost_first(pids):
+    """Sort the processes that still exist by how many ancestors they have."""
+    parents = _parents()
+
+    def depth(pid):
+        return 1 + depth(parents[pid]) if pid in parents else 0
+
+    return sorted(filter(parents.__contains__, pids), key=depth)
+
+
+def descendants(pid=None):
+    """Return the ids of all processes below one, by default this one, zombies included."""
+    parents = _parents()
     found, generation = set(), {pid or os.getpid()}
     while generation := {child for child, parent in parents.items() if parent in generation}:
         found |= generation
