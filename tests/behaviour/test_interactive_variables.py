@@ -103,8 +103,10 @@ def test_the_limits_of_a_value(plain):
 
 def test_a_death_before_a_get_is_told_by_the_next_cell(plain):
     pid = value(plain, "import os; x = 1; os.getpid()")
+    # The interpreter forks its copy after it has answered, and only then sleeps.
+    may_die = f"[ -e go ] && grep -q State:.S /proc/{pid}/status"
     plain.run(
-        f"os.system('(until [ -e go ]; do sleep 0.01; done; kill -9 {pid}) &');"
+        f"os.system('(until {may_die}; do sleep 0.01; done; kill -9 {pid}) &');"
         "import subprocess; subprocess.Popen("
         f"'while kill -0 {pid}; do sleep 0.01; done; : > dead', shell=True, start_new_session=True)"
     )

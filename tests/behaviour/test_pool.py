@@ -43,6 +43,7 @@ from support import (
     nothing_leaks,
     output_of,
     package_index,
+    parents,
     processes_with,
     run_caller,
     session_keywords,
@@ -81,12 +82,7 @@ def counts(pool):
 
 def children():
     """The agents of local sandboxes are this process's own children."""
-
-    def parent(pid):
-        with contextlib.suppress(OSError), open(f"/proc/{pid}/stat", "rb") as stat:
-            return int(stat.read().rpartition(b")")[2].split()[1])
-
-    return {pid for pid in descendants() if parent(pid) == os.getpid()}
+    return {pid for pid, parent in parents().items() if parent == os.getpid()}
 
 
 @pytest.fixture

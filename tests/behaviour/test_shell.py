@@ -1,6 +1,8 @@
 """A bash that keeps its state, gives true exit codes, and cannot be hung."""
 
 import asyncio
+import os
+import signal
 import subprocess
 import sys
 import threading
@@ -20,8 +22,10 @@ from support import (
     ROOT,
     backend_keywords,
     caller_environment,
+    is_running,
     new_marker,
     output_of,
+    parents,
     processes_with,
     session_keywords,
     wait_until,
@@ -132,9 +136,12 @@ def test_one_that_ends_says_so_and_the_next_command_gets_a_new_one(shell, comman
 
 def test_a_death_between_commands_is_told(shell):
     marker = new_marker()
-    shell.run(f"sh -c 'sleep 0.1; kill -9 $PPID; sleep 60; : {marker}' &")
-    wait_until(lambda: processes_with(marker), "the job runs")
-    wait_until(lambda: not processes_with(marker), "the shell has died")
+    shell.run(f"(exec -a {marker} sleep 60) &")
+    (job,) = wait_until(lambda: processes_with(marker), "the job runs")
+    bash = parents()[job]
+    init = parents()[bash]
+    os.kill(bash, signal.SIGKILL)
+    wait_until(lambda: not is_running(init), "the death has been reported")
     result = shell.run("echo new")
     assert (result.stdout, "had died" in result.hint) == ("new\n", True)
 

@@ -164,7 +164,8 @@ def processes_with(marker):
     return {pid for pid, line in _read_processes("cmdline") if marker.encode() in line}
 
 
-def _parents():
+def parents():
+    """Return the id of each process's parent."""
     return {
         child: int(stat.rpartition(b")")[2].split()[1])
         for child, stat in _read_processes("stat")
@@ -174,19 +175,19 @@ def _parents():
 
 def outermost_first(pids):
     """Sort the processes that still exist by how many ancestors they have."""
-    parents = _parents()
+    parent_of = parents()
 
     def depth(pid):
-        return 1 + depth(parents[pid]) if pid in parents else 0
+        return 1 + depth(parent_of[pid]) if pid in parent_of else 0
 
-    return sorted(filter(parents.__contains__, pids), key=depth)
+    return sorted(filter(parent_of.__contains__, pids), key=depth)
 
 
 def descendants(pid=None):
     """Return the ids of all processes below one, by default this one, zombies included."""
-    parents = _parents()
+    parent_of = parents()
     found, generation = set(), {pid or os.getpid()}
-    while generation := {child for child, parent in parents.items() if parent in generation}:
+    while generation := {child for child, parent in parent_of.items() if parent in generation}:
         found |= generation
     return found
 
