@@ -37,10 +37,10 @@ await terminal.wait()
 assert.match(shown, /20 90/)
 
 const lines = []
-const run = await sandbox.runCode('x = 6; print("é"); display({"text/html": "<b>"}, raw=True); x * 7', {
+const run = await sandbox.runCode('x = 6; print("é\\n", end=""); display({"text/html": "<b>"}, raw=True); x * 7', {
   onStdout: (message) => lines.push(message.line),
 })
-assert.deepEqual([lines.join(''), run.results[0].html, run.text], ['é\n', '<b>', '42'])
+assert.deepEqual([lines, run.results[0].html, run.text], [['é\n'], '<b>', '42'])
 const context = await sandbox.createCodeContext()
 assert.equal((await sandbox.runCode('x', { context })).error.name, 'NameError')
 

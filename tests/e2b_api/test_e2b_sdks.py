@@ -159,7 +159,7 @@ def test_code_keeps_its_variables_and_gives_rich_results(sandbox):
     assert (error.name, error.value) == ("KeyError", "6") and "raise KeyError" in error.traceback
     assert sandbox.run_code("import os; os.abort()").error.name == "DeadKernelError"
     assert sandbox.run_code("import os; os.getenv('A'), x", envs={"A": "b"}).text == "('b', 6)"
-    assert "".join(sandbox.run_code("print(os.getenv('A'))").logs.stdout) == "None\n"
+    assert sandbox.run_code("print('%s\\n' % os.getenv('A'), end='')").logs.stdout == ["None\n"]
 
 
 def test_images_that_are_shown_or_saved_are_results(sandbox):

@@ -6,7 +6,7 @@ import json
 
 import pytest
 
-from support import backend_keywords, require_program
+from support import backend_keywords, new_marker, processes_with, require_program, wait_until
 from support.command_line import backend_flags
 from support.serving import answer_of, serving
 
@@ -179,16 +179,19 @@ def test_those_who_wait_hold_no_worker_and_outlast_the_first(language, signals, 
 
 
 def test_a_full_queue_refuses_nobody_while_a_worker_is_free(language, signals, tmp_path):
-    request = {"code": WAIT + STAMP, "language": "script"}
+    marker = new_marker()
+    sign = f"bash -c 'exec -a {marker} sleep 600' &\n"
+    request = {"code": sign + WAIT + STAMP, "language": "script"}
     with (
         serving("--workers=2", "--max-queue=0", language, signals) as server,
         server.pending(**request) as first,
         server.pending(**request) as second,
     ):
         server.wait_for(running=2)
+        # One that got its sandbox only after the other had compiled would take that build.
+        wait_until(lambda: len(processes_with(marker)) == 2, "both compile")
         (tmp_path / "go").touch()
-        # Whether the second compiles too depends on when it gets its sandbox.
-        assert [answer_of(each)[1]["status"] for each in (first, second)] == ["Success"] * 2
+        assert len(set(printed([answer_of(first)[1], answer_of(second)[1]]))) == 2
 
 
 def test_waiting_for_a_compiler_does_not_use_up_the_clients_margin(language):

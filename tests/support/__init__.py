@@ -199,19 +199,24 @@ def processes_named(name):
 
 def has_in_memory(pid, text):
     """Tell whether the text is in a process's writable memory. One that has ended has none."""
-    try:
+
+    def spans():
         ranges = re.findall(r"^(\w+)-(\w+) rw", Path(f"/proc/{pid}/maps").read_text(), re.MULTILINE)
-        memory = os.open(f"/proc/{pid}/mem", os.O_RDONLY)
+        return [(int(end, 16) - int(start, 16), int(start, 16)) for start, end in ranges]
+
+    def read(memory, span):
+        try:
+            return os.pread(memory.fileno(), *span)
+        except OSError:
+            if span in spans():
+                raise
+            return b""  # it has been unmapped since
+
+    try:
+        with open(f"/proc/{pid}/mem", "rb", 0) as memory:
+            return any(text.encode() in read(memory, span) for span in spans())
     except (FileNotFoundError, ProcessLookupError):
         return False
-    try:
-        for start, end in ((int(first, 16), int(last, 16)) for first, last in ranges):
-            with contextlib.suppress(OSError):  # it has been unmapped since
-                if text.encode() in os.pread(memory, end - start, start):
-                    return True
-        return False
-    finally:
-        os.close(memory)
 
 
 def is_running(pid):
