@@ -183,12 +183,16 @@ def test_an_agent_works_in_the_sandbox_and_survives_its_own_slips(tmp_path):
 
 
 def test_the_tools_that_inspect_installs_in_the_sandbox_work(tmp_path, open_session):
-    writable = open_session("native").execute_command("test -w /var/tmp").success()
+    # Left open, it would prepare its next process, which would count as one that Inspect left.
+    with open_session("native") as probe:
+        writable = probe.execute_command("test -w /var/tmp").success()
     require(writable, "a Python that is not below /var/tmp", optional=True)
     edit = {"command": "str_replace", "path": "/sandbox/in/a.txt", "old_str": "40", "new_str": "41"}
     calls = [
         ("text_editor", edit),
         ("bash_session", {"action": "type_submit", "input": "echo =$(cat /sandbox/in/a.txt)="}),
+        # The tool answers after half a second of silence, which a busy machine's shell can keep.
+        *[("bash_session", {"action": "read"})] * 2,
     ]
     tools = [text_editor(), bash_session(wait_for_output=1)]
-    assert "=41=" in answers_to(calls, tools, tmp_path)[1]
+    assert "=41=" in "".join(answers_to(calls, tools, tmp_path)[1:])
