@@ -1,5 +1,6 @@
 """Tries one action, in a sandbox or as a control on the host, and tells how it ended."""
 
+import contextlib
 import ctypes
 import json
 import os
@@ -83,3 +84,14 @@ def require_cgroup(controller):
     usable = os.access(directory, os.W_OK)
     require(usable, f"a {controller} cgroup that this user may manage", optional=os.geteuid() != 0)
     return directory
+
+
+@contextlib.contextmanager
+def child_cgroup(path, open_session, backend):
+    """An empty cgroup, which can be removed only if sessions leave nothing in it."""
+    open_session(backend, total_memory_bytes=99 << 20).close()  # on v2, enables the controller
+    path.mkdir()
+    try:
+        yield path
+    finally:
+        path.rmdir()

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from probes import own_cgroup, status_field
+from probes import child_cgroup, own_cgroup, status_field
 
 from llm_sandbox import ContainerError, SandboxSession
 from support import (
@@ -27,11 +27,21 @@ FEWER_CALLS = int(os.environ.get("SBX_TEST_CALLS", "300"))
 
 
 @pytest.fixture
-def leaves_nothing(local_backend, tmp_path, monkeypatch):
+def cgroup(local_backend, open_session):
+    """A cgroup that other workers' sessions stay out of, or None if this user may make none."""
+    path = own_cgroup("memory") / f"test-{os.getpid()}"
+    if not os.access(path.parent, os.W_OK):
+        yield None
+        return
+    with child_cgroup(path, open_session, local_backend):
+        yield path
+
+
+@pytest.fixture
+def leaves_nothing(local_backend, cgroup, tmp_path, monkeypatch):
     """A context that makes sessions, with a cgroup where it can, and then checks for remains."""
     monkeypatch.setenv("TMPDIR", str(tmp_path))
-    parent = own_cgroup("memory")
-    limit = {"total_memory_bytes": 1 << 30} if os.access(parent, os.W_OK) else {}
+    limit = {"total_memory_bytes": 1 << 30, "cgroup_parent": str(cgroup)} if cgroup else {}
 
     def make(**keywords):
         return SandboxSession(**session_keywords(local_backend, **limit, **keywords))
@@ -39,14 +49,12 @@ def leaves_nothing(local_backend, tmp_path, monkeypatch):
     @contextlib.contextmanager
     def checked():
         mounts = Path("/proc/self/mountinfo").read_text()
-        cgroups = set(parent.glob("llm-sandbox.*"))
         with nothing_leaks():
             yield make
         assert os.listdir(tmp_path) == []
         assert Path("/proc/self/mountinfo").read_text() == mounts
-        # Other workers' tests make cgroups too, and remove them.
-        new = set(parent.glob("llm-sandbox.*")) - cgroups
-        wait_until(lambda: not any(map(Path.exists, new)), "the cgroups are gone", timeout=90)
+        if cgroup:
+            wait_until(lambda: not any(cgroup.glob("llm-sandbox.*")), "the cgroups are gone")
 
     return checked
 

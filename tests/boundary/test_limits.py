@@ -1,10 +1,9 @@
 """Each limit holds, says so truthfully, and leaves the session usable. All loads are bounded."""
 
-import contextlib
 import os
 
 import pytest
-from probes import evaluate, own_cgroup, require_cgroup
+from probes import child_cgroup, evaluate, own_cgroup, require_cgroup
 
 from llm_sandbox import ContainerError, SandboxTimeoutError
 from support import output_of, require, require_program
@@ -178,17 +177,6 @@ os.close(writer)
 os.read(reader, 1)
 held = b"y" * (120 << 20)
 """
-
-
-@contextlib.contextmanager
-def child_cgroup(path, open_session, backend):
-    """An empty cgroup, which can be removed only if sessions leave nothing in it."""
-    open_session(backend, total_memory_bytes=99 * MIB).close()  # on v2, enables the controller
-    path.mkdir()
-    try:
-        yield path
-    finally:
-        path.rmdir()
 
 
 def number_in(cgroup, v2_name, v1_name):
