@@ -142,8 +142,8 @@ def test_output_streams_and_cancel_keeps_variables(kernel):
 
 
 def test_an_interrupted_await_does_not_go_on(kernel):
-    timed_out(kernel, "import asyncio; x = 1\nawait asyncio.sleep(0.6)\nx = 2")
-    assert value(kernel, "await asyncio.sleep(0.3)\nx") == "1"
+    timed_out(kernel, "import asyncio; x = 1; gate = asyncio.Event()\nawait gate.wait()\nx = 2")
+    assert value(kernel, "gate.set(); await asyncio.sleep(0.3)\nx") == "1"
     assert kernel.run(CRASH).rolled_back
     assert value(kernel, "await asyncio.to_thread(int, '4')") == "4"
 
