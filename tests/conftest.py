@@ -93,7 +93,7 @@ def pytest_generate_tests(metafunc):
 
 def compiles_go(item):
     """Without a cache, a session's first Go program builds much of the standard library."""
-    return re.search(r"[_\[-]go[]_-]", item.name) and item.path.parent.name != "portable"
+    return re.search(r"^test_go_|[\[-]go[]_-]", item.name) and item.path.parent.name != "portable"
 
 
 def pytest_runtest_setup(item):
