@@ -1,6 +1,8 @@
 """What test_ray.py runs in a network namespace of its own. It saves what it saw as JSON."""
 
 import json
+import os
+import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +18,7 @@ SCRATCH = Path(sys.argv[1])
 WHERE = "from sandbox_tools import where; print(where())"
 # It stays on the node that is about to die, and ends at once elsewhere.
 STAYS = "from sandbox_tools import where, stay; stay({!r}); print({}, where())"
+BREAKS = "import sandbox_tools as t, time; time.sleep(100 * t.break_once({!r})); print('whole')"
 
 
 def where():
@@ -28,6 +31,19 @@ def stay(doomed):
         time.sleep(120)
     while not (SCRATCH / "staying").exists():
         time.sleep(0.01)
+
+
+def break_once(name):
+    """End the sandboxes of this worker, as Ray does just before it ends the worker."""
+    if (SCRATCH / name).exists():
+        return False
+    (SCRATCH / name).touch()
+    subprocess.run(["pkill", "-KILL", "--parent", str(os.getpid())], check=True)
+    return True
+
+
+def die():
+    os._exit(1)
 
 
 def error_of(function, *arguments, **keywords):
@@ -73,7 +89,8 @@ def ordinary_work(pool):
 def observe(cluster, head, other):
     seen = {"head": head.node_id, "other": other.node_id}
     seen["bad option"] = error_of(RayPool, backend="native", lang="klingon")
-    keywords = {"backend": "native", "tools": {"where": where, "stay": stay}}
+    tools = {tool.__name__: tool for tool in (where, stay, break_once, die)}
+    keywords = {"backend": "native", "tools": tools}
     with RayPool(**keywords) as pool, RayPool(retries=0, **keywords) as brittle:
         seen |= ordinary_work(pool)
         jobs = [{"code": STAYS.format(other.node_id, n), "timeout": 150} for n in range(6)]
@@ -83,6 +100,9 @@ def observe(cluster, head, other):
             stay(None)
             cluster.remove_node(other, allow_graceful=False)
         seen |= {"retried": printed(retried.result()), "given up": given_up.result()}
+        seen["mended"] = printed(pool.run([BREAKS.format("first")]))
+        seen["broken"] = error_of(brittle.run, [BREAKS.format("second")])
+        seen["worker died"] = error_of(brittle.run, ["from sandbox_tools import die; die()"])
     seen["closed"] = error_of(pool.run, ["1"])
     return seen
 

@@ -41,8 +41,12 @@ def test_on_a_cluster():
     ]
     assert set(seen["pair"]) == {seen["head"], seen["other"]}
     assert seen["retried"] == [f"{n} {seen['head']}" for n in range(6)]
+    assert seen["mended"] == ["whole"]
     for (kinds, message), kind, words in [
-        (seen["given up"], "ContainerError", "was lost"),
+        # A node's death shows as either of the next two, whichever comes first.
+        (seen["given up"], "ContainerError", ""),
+        (seen["broken"], "ContainerError", "the sandbox"),
+        (seen["worker died"], "ContainerError", "was lost"),
         (seen["before init"], "ValueError", "ray.init()"),
         (seen["bad option"], "LanguageNotSupportedError", "klingon"),
         (seen["unknown argument"], "TypeError", "colour"),

@@ -87,8 +87,9 @@ class _Node:
 class RayPool:
     """A pool on every node of the Ray cluster that has CPUs. Any thread may use it.
 
-    Each node has `workers` sandboxes, by default one for each of its CPUs. A job whose node dies
-    is tried up to `retries` more times. The other keywords are those of `create_pool_manager`.
+    Each node has `workers` sandboxes, by default one for each of its CPUs. A job whose node dies,
+    or whose sandbox breaks, is tried up to `retries` more times. The other keywords are those of
+    `create_pool_manager`.
     """
 
     def __init__(
@@ -168,8 +169,10 @@ class RayPool:
                 self._release(node)
                 try:
                     done = _fetch(answer)
-                except _NodeLostError:
-                    self._forget(node)
+                except ContainerError as error:
+                    # A dying worker ends its sandboxes first, and may still report that they broke.
+                    if isinstance(error, _NodeLostError):
+                        self._forget(node)
                     done = []
                     for index in batch:
                         losses[index] += 1
