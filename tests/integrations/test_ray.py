@@ -42,9 +42,10 @@ def test_on_a_cluster():
     assert set(seen["pair"]) == {seen["head"], seen["other"]}
     assert seen["retried"] == [f"{n} {seen['head']}" for n in range(6)]
     assert seen["mended"] == ["whole"]
+    # A node's death shows as a broken sandbox or as a lost worker, whichever comes first.
+    kinds, message = seen["given up"]
+    assert "ContainerError" in kinds and ("the sandbox" in message or "was lost" in message)
     for (kinds, message), kind, words in [
-        # A node's death shows as either of the next two, whichever comes first.
-        (seen["given up"], "ContainerError", ""),
         (seen["broken"], "ContainerError", "the sandbox"),
         (seen["worker died"], "ContainerError", "was lost"),
         (seen["before init"], "ValueError", "ray.init()"),
