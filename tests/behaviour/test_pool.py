@@ -429,9 +429,11 @@ def test_members_are_replaced_after_their_uses(open_pool, agents):
 
 def test_a_member_that_died_while_idle_is_never_leased(local_backend, open_pool, agents):
     pool = open_pool(local_backend, min_pool_size=2, max_pool_size=2)
-    for pid in agents():
+    killed = agents()
+    assert len(killed) == 2
+    for pid in killed:
         os.kill(pid, signal.SIGKILL)
-    wait_until(lambda: not any(map(is_running, agents())), "they are dead")
+    wait_until(lambda: not any(map(is_running, killed)), "they are dead")
     use(pool)
 
 
