@@ -22,6 +22,7 @@ from support import (
     ROOT,
     backend_keywords,
     caller_environment,
+    forking_in_other_sessions,
     is_running,
     new_marker,
     output_of,
@@ -115,6 +116,16 @@ def test_a_timeout_ends_the_foreground_job_alone(session):
         ):
             assert shell.run(command + "; word=lost", timeout=0.1).termination == "timeout"
         assert output_of(shell.run("echo $word; jobs -rp | wc -l")).endswith("kept\n1\n")
+
+
+def test_a_child_that_is_born_as_the_job_is_killed_dies_too(open_session):
+    session, marker = open_session("native", process_limit=500), new_marker()
+    session.write_file("fork.sh", forking_in_other_sessions(marker))
+    shell = session.shell()
+    for _ in range(10):
+        result = shell.run("sh fork.sh", on_stdout=lambda _: session.cancel())
+        assert (result.termination, result.stdout[:3]) == ("cancelled", "up\n")
+        assert not processes_with(marker)
 
 
 @pytest.mark.parametrize(

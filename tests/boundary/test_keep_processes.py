@@ -4,7 +4,15 @@ import pytest
 
 from llm_sandbox import SandboxSession, SandboxTimeoutError
 from llm_sandbox.pool import PoolConfig, create_pool_manager
-from support import new_marker, output_of, processes_with, read_until, session_keywords, wait_until
+from support import (
+    forking_in_other_sessions,
+    new_marker,
+    output_of,
+    processes_with,
+    read_until,
+    session_keywords,
+    wait_until,
+)
 
 STATUS = (
     "grep -E '^(Cap(Eff|Prm|Bnd)|NoNewPrivs|Seccomp|Uid)' /proc/self/status; ls /proc/self/fd; id"
@@ -80,6 +88,15 @@ def test_a_timeout_or_a_kill_ends_that_command_and_no_other(local_backend, open_
     started.kill()
     assert not processes_with(doomed)
     assert processes_with(kept)
+
+
+def test_a_child_that_is_born_during_a_kill_dies_too(open_session):
+    session, doomed = open_session("native", keep_processes=True, process_limit=500), new_marker()
+    for _ in range(10):
+        started = session.start(forking_in_other_sessions(doomed))
+        read_until(started, "up\n")
+        started.kill()
+        assert not processes_with(doomed)
 
 
 def test_commands_are_confined_as_ever_and_cannot_reach_the_init(local_backend, open_session):

@@ -152,6 +152,13 @@ def new_marker():
     return f"marker-{uuid.uuid4().hex}"
 
 
+def forking_in_other_sessions(marker):
+    """Return a command that prints "up" while it forks 200 marked shells, in four sessions."""
+    child = f"(sleep 60; : {marker}) &"
+    forker = f"for i in $(seq 50); do {child} [ $0.$i = 4.10 ] && echo up; done; wait"
+    return f"for n in 1 2 3 4; do setsid sh -c '{forker}' $n & done; wait"
+
+
 def _read_processes(name):
     for entry in os.listdir("/proc"):
         if entry.isdigit():

@@ -15,13 +15,21 @@
 enum {
 	/* One that is slower to stop is in a system call, and runs no more of its own code. */
 	PATIENCE_MS = 2000,
-	DYING_MS = 1000, /* less than the agent waits for an init */
+	/* The two together are less than the agent waits for an init. */
+	STOPPING_MS = 500,
+	DYING_MS = 1000,
 	RETRY_US = 500
 };
 
 struct kin {
 	pid_t pid;
 	struct proc_stat stat;
+};
+
+/* Whom to kill. `known` has those of earlier looks, whose orphans may have moved. */
+struct doomed {
+	pid_t id, spared;
+	struct buffer known;
 };
 
 static bool has_pid(const struct buffer *pids, pid_t pid)
@@ -42,7 +50,15 @@ static const struct kin *member(const struct buffer *family, size_t index)
 	return (const struct kin *)family->data + index;
 }
 
-/* Each comes after its parent, and we ourselves come first. */
+static bool has_member(const struct buffer *family, pid_t pid)
+{
+	for (size_t i = 0; i < count_of(family); i++)
+		if (member(family, i)->pid == pid)
+			return true;
+	return false;
+}
+
+/* Each comes after its parent. */
 static void list_family(struct buffer *family)
 {
 	AUTO_LISTING *processes = tree_list(AT_FDCWD, "/proc");
@@ -61,6 +77,27 @@ static void list_family(struct buffer *family)
 		for (size_t i = 0; i < count_of(&all); i++)
 			if (member(&all, i)->stat.parent == member(family, at)->pid)
 				buffer_add(family, member(&all, i), sizeof(struct kin));
+	if (count_of(family) > 0)
+		buffer_drop(family, sizeof(struct kin));
+}
+
+/* The one that is spared is listed too, since it must not see the others stop. */
+static void list_doomed(struct buffer *family, struct doomed *doomed)
+{
+	AUTO_BUFFER all = {0};
+
+	list_family(&all);
+	for (size_t i = 0; i < count_of(&all); i++) {
+		const struct kin *kin = member(&all, i);
+
+		if (kin->pid != doomed->spared && !has_pid(&doomed->known, kin->pid) &&
+		    (kin->stat.group == doomed->id ||
+		     (!doomed->spared && kin->stat.session == doomed->id) ||
+		     has_pid(&doomed->known, kin->stat.parent)))
+			buffer_add(&doomed->known, &kin->pid, sizeof(kin->pid));
+		if (kin->pid == doomed->spared || has_pid(&doomed->known, kin->pid))
+			buffer_add(family, kin, sizeof(*kin));
+	}
 }
 
 /* Whether each of its threads is in one of these states. */
@@ -77,16 +114,19 @@ static bool has_only(pid_t pid, const char *states)
 }
 
 /* True if all were in `still` already. A process may fork as it stops, so that takes two looks. */
-static bool stop_the_rest(struct buffer *stopped, struct buffer *still, bool in_order)
+static bool stop_the_rest(struct buffer *stopped, struct buffer *still, struct doomed *only,
+                          bool in_order)
 {
 	AUTO_BUFFER family = {0};
 	bool settled = true;
 
-	list_family(&family);
-	for (size_t i = 1; i < count_of(&family); i++) {
+	if (only)
+		list_doomed(&family, only);
+	else
+		list_family(&family);
+	for (size_t i = 0; i < count_of(&family); i++) {
 		pid_t pid = member(&family, i)->pid, parent = member(&family, i)->stat.parent;
-		bool is_next =
-			!in_order || parent == member(&family, 0)->pid || has_pid(still, parent);
+		bool is_next = !in_order || has_pid(still, parent) || !has_member(&family, parent);
 
 		if (has_pid(still, pid))
 			continue;
@@ -99,14 +139,20 @@ static bool stop_the_rest(struct buffer *stopped, struct buffer *still, bool in_
 	return settled;
 }
 
-void family_pause(struct buffer *stopped)
+static void stop(struct buffer *stopped, struct doomed *only, int patience_ms)
 {
-	uint64_t deadline_ns = clock_after_ms(PATIENCE_MS);
+	uint64_t deadline_ns = clock_after_ms(patience_ms);
 	AUTO_BUFFER still = {0};
 
-	while (!stop_the_rest(stopped, &still, clock_ms_until(deadline_ns) > PATIENCE_MS / 2) &&
+	while (!stop_the_rest(stopped, &still, only,
+	                      clock_ms_until(deadline_ns) > patience_ms / 2) &&
 	       clock_now_ns() < deadline_ns)
 		usleep(RETRY_US);
+}
+
+void family_pause(struct buffer *stopped)
+{
+	stop(stopped, NULL, PATIENCE_MS);
 }
 
 void family_resume(struct buffer *stopped)
@@ -116,34 +162,33 @@ void family_resume(struct buffer *stopped)
 	buffer_truncate(stopped, 0);
 }
 
-/* True if it found any alive. `doomed` has those of earlier looks, whose orphans may have moved. */
-static bool kill_members(struct buffer *doomed, pid_t id, pid_t spared)
+/* True if it found any alive. */
+static bool kill_members(struct doomed *doomed)
 {
 	AUTO_BUFFER family = {0};
 	bool found = false;
 
-	list_family(&family);
-	for (size_t i = 1; i < count_of(&family); i++) {
-		const struct kin *kin = member(&family, i);
-		bool known = has_pid(doomed, kin->pid);
+	list_doomed(&family, doomed);
+	for (size_t i = 0; i < count_of(&family); i++) {
+		pid_t pid = member(&family, i)->pid;
 
-		if (kin->pid == spared ||
-		    !(known || kin->stat.group == id || (!spared && kin->stat.session == id) ||
-		      has_pid(doomed, kin->stat.parent)))
-			continue;
-		if (!known)
-			buffer_add(doomed, &kin->pid, sizeof(kin->pid));
-		kill(kin->pid, SIGKILL);
-		found |= !has_only(kin->pid, "ZX");
+		if (pid != doomed->spared && kill(pid, SIGKILL) == 0)
+			found |= !has_only(pid, "ZX");
 	}
 	return found;
 }
 
+/* They stop first, or a child that was born since the last look would be nobody's. */
 void family_kill(pid_t id, pid_t spared)
 {
-	uint64_t deadline_ns = clock_after_ms(DYING_MS);
-	AUTO_BUFFER doomed = {0};
+	struct doomed doomed = {id, spared};
+	AUTO_BUFFER stopped = {0};
 
-	while (kill_members(&doomed, id, spared) && clock_now_ns() < deadline_ns)
+	stop(&stopped, &doomed, STOPPING_MS);
+	uint64_t deadline_ns = clock_after_ms(DYING_MS);
+	while (kill_members(&doomed) && clock_now_ns() < deadline_ns)
 		usleep(RETRY_US);
+	if (has_pid(&stopped, spared))
+		kill(spared, SIGCONT);
+	buffer_free(&doomed.known);
 }
