@@ -12,7 +12,7 @@ import ray
 from bench import ray_cluster
 
 from llm_sandbox import Case, Program
-from llm_sandbox.integrations.ray import RayPool
+from llm_sandbox.integrations.ray import _SURVEY_SECONDS, RayPool
 
 SCRATCH = Path(sys.argv[1])
 WHERE = "from sandbox_tools import where; print(where())"
@@ -91,7 +91,12 @@ def observe(cluster, head, other):
     seen["bad option"] = error_of(RayPool, backend="native", lang="klingon")
     tools = {tool.__name__: tool for tool in (where, stay, break_once, die)}
     keywords = {"backend": "native", "tools": tools}
-    with RayPool(**keywords) as pool, RayPool(retries=0, **keywords) as brittle:
+    with (
+        RayPool(retries=0, **keywords) as idle,
+        RayPool(retries=0, **keywords) as brittle,
+        RayPool(**keywords) as pool,
+    ):
+        survey_is_due = time.monotonic() + _SURVEY_SECONDS
         seen |= ordinary_work(pool)
         jobs = [{"code": STAYS.format(other.node_id, n), "timeout": 150} for n in range(6)]
         with ThreadPoolExecutor(2) as threads:
@@ -100,9 +105,12 @@ def observe(cluster, head, other):
             stay(None)
             cluster.remove_node(other, allow_graceful=False)
         seen |= {"retried": printed(retried.result()), "given up": given_up.result()}
+        while all(node["Alive"] for node in ray.nodes()) or time.monotonic() < survey_is_due:
+            time.sleep(0.1)
+        seen["after a death"] = printed(idle.run([WHERE] * 2))
         seen["mended"] = printed(pool.run([BREAKS.format("first")]))
-        seen["broken"] = error_of(brittle.run, [BREAKS.format("second")])
-        seen["worker died"] = error_of(brittle.run, ["from sandbox_tools import die; die()"])
+        seen["broken"] = error_of(idle.run, [BREAKS.format("second")])
+        seen["worker died"] = error_of(idle.run, ["from sandbox_tools import die; die()"])
     seen["closed"] = error_of(pool.run, ["1"])
     return seen
 

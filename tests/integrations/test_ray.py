@@ -41,6 +41,7 @@ def test_on_a_cluster():
     ]
     assert set(seen["pair"]) == {seen["head"], seen["other"]}
     assert seen["retried"] == [f"{n} {seen['head']}" for n in range(6)]
+    assert seen["after a death"] == [seen["head"]] * 2
     assert seen["mended"] == ["whole"]
     # A node's death shows as a broken sandbox or as a lost worker, whichever comes first.
     kinds, message = seen["given up"]

@@ -219,10 +219,12 @@ class RayPool:
                 self._next_survey = time.monotonic() + _SURVEY_SECONDS
 
     def _survey(self) -> None:
-        """Start a pool on each node that has none."""
+        """Start a pool on each node that has none, and forget the nodes that died."""
         for found in ray.nodes():  # type: ignore[no-untyped-call, unused-ignore]
             name, cpus = found["NodeID"], found["Resources"].get("CPU", 0)
-            if found["Alive"] and cpus and name not in self._nodes:
+            if not found["Alive"]:
+                self._nodes.pop(name, None)
+            elif cpus and name not in self._nodes:
                 workers = self._workers or max(int(cpus), 1)
                 actor = ray.remote(_NodePool).options(
                     num_cpus=0,
